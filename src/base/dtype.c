@@ -1,0 +1,91 @@
+#include "base/dtype.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are little-endian, as on the GPU");
+
+const DtypeInfo DTYPES[DTYPE_COUNT] = {
+    [DTYPE_FP32] = {"fp32", "FP32", "F32", 4, 8, FLT_MAX},
+    [DTYPE_FP16] = {"fp16", "FP16", "F16", 2, 5, 65504},
+    [DTYPE_BF16] = {"bf16", "BF16", "BF16", 2, 8, 0x1.fep127},
+    [DTYPE_INT32] = {"int32", "INT32", "I32", 4, 0, 2147483647},
+    [DTYPE_INT8] = {"int8", "INT8", "I8", 1, 0, 127},
+    [DTYPE_FP8_E4M3] = {"fp8_e4m3", "FP8_E4M3", "F8_E4M3", 1, 4, 448},
+    [DTYPE_FP8_E5M2] = {"fp8_e5m2", "FP8_E5M2", "F8_E5M2", 1, 5, 57344},
+};
+
+bool dtype_is_real(Dtype dtype) { return dtype == DTYPE_FP32 || dtype == DTYPE_FP16 || dtype == DTYPE_BF16; }
+
+static int fraction_bits(const DtypeInfo *info) { return 8 * info->bytes - 1 - info->exponent_bits; }
+static int smallest_exponent(const DtypeInfo *info) { return 2 - (1 << (info->exponent_bits - 1)); }
+
+static double power_of_two(int exponent) {
+  const uint64_t bits = (uint64_t)(exponent + 1023) << 52;
+  double power;
+  memcpy(&power, &bits, sizeof power);
+  return power;
+}
+
+// The exponent that `info`'s format gives a magnitude: its own, or the subnormals'.
+static int stored_exponent(const DtypeInfo *info, double magnitude) {
+  uint64_t bits;
+  memcpy(&bits, &magnitude, sizeof bits);
+  const int exponent = (int)(bits >> 52) - 1023;
+  return exponent > smallest_exponent(info) ? exponent : smallest_exponent(info);
+}
+
+double dtype_round(Dtype dtype, double value) {
+  const DtypeInfo *info = &DTYPES[dtype];
+  if (dtype == DTYPE_FP32) return (float)value;
+  if (info->exponent_bits == 0) {
+    return isnan(value) ? 0 : fmin(fmax(rint(value), -info->largest - 1), info->largest) + 0.0;
+  }
+  if (isnan(value)) return value;
+  double magnitude = fabs(value);
+  if (magnitude < 2 * info->largest) {
+    // Adding a number whose last place is the format's makes the hardware round.
+    const double shifter = power_of_two(stored_exponent(info, magnitude) - fraction_bits(info) + 52);
+    magnitude = (magnitude + shifter) - shifter;
+  }
+  if (magnitude > info->largest) magnitude = dtype_is_real(dtype) ? INFINITY : info->largest;
+  return copysign(magnitude, value);
+}
+
+uint32_t dtype_encode(Dtype dtype, double value) {
+  const DtypeInfo *info = &DTYPES[dtype];
+  const uint32_t sign_bit = 1U << (8 * info->bytes - 1);
+  value = dtype_round(dtype, value);
+  if (info->exponent_bits == 0) return (uint32_t)(int32_t)value & (sign_bit | (sign_bit - 1));
+  if (isnan(value)) return sign_bit - 1;
+  const uint32_t sign = signbit(value) ? sign_bit : 0;
+  if (isinf(value)) return sign | ((1U << info->exponent_bits) - 1) << fraction_bits(info);
+  // The leading one of a normal number carries into the exponent field.
+  const int exponent = stored_exponent(info, fabs(value));
+  const uint32_t significand = (uint32_t)(fabs(value) * power_of_two(fraction_bits(info) - exponent));
+  return sign | (((uint32_t)(exponent - smallest_exponent(info)) << fraction_bits(info)) + significand);
+}
+
+double dtype_decode(Dtype dtype, uint32_t bits) {
+  const DtypeInfo *info = &DTYPES[dtype];
+  if (dtype == DTYPE_INT8) return (int8_t)bits;
+  if (dtype == DTYPE_INT32) return (int32_t)bits;
+  const uint32_t one = 1U << fraction_bits(info), fraction = bits & (one - 1);
+  const int field = (int)(bits >> fraction_bits(info)) & ((1 << info->exponent_bits) - 1);
+  const int exponent = smallest_exponent(info) + (field ? field - 1 : 0);
+  double magnitude = (fraction + (field ? one : 0)) * power_of_two(exponent - fraction_bits(info));
+  if (magnitude > info->largest) magnitude = fraction ? NAN : INFINITY;
+  return bits >> (8 * info->bytes - 1) & 1 ? -magnitude : magnitude;
+}
+
+double dtype_load(Dtype dtype, const void *elements, int64_t index) {
+  uint32_t bits = 0;
+  memcpy(&bits, (const char *)elements + index * DTYPES[dtype].bytes, DTYPES[dtype].bytes);
+  return dtype_decode(dtype, bits);
+}
+
+void dtype_store(Dtype dtype, void *elements, int64_t index, double value) {
+  const uint32_t bits = dtype_encode(dtype, value);
+  memcpy((char *)elements + index * DTYPES[dtype].bytes, &bits, DTYPES[dtype].bytes);
+}

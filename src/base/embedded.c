@@ -1,0 +1,40 @@
+#include "base/embedded.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+
+static const char FOLDER[] = "templates/";
+static Arena override_arena;  // lives as long as the program
+static LIST(EmbeddedFile) overrides;
+
+static const char *template_name(const EmbeddedFile *file) {
+  return strncmp(file->path, FOLDER, strlen(FOLDER)) == 0 ? file->path + strlen(FOLDER) : NULL;
+}
+
+bool templates_load_overrides(Error *error) {
+  const char *directory = getenv("FNTUNE_TEMPLATES");
+  if (!directory || !*directory) return true;
+  if (!file_exists(directory)) return FAIL_INPUT(error, "FNTUNE_TEMPLATES names %s, which does not exist", directory);
+  for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++) {
+    if (!template_name(file)) continue;
+    const char *path = arena_printf(&override_arena, "%s/%s", directory, template_name(file));
+    if (!file_exists(path)) continue;
+    Bytes bytes;
+    if (!file_read(&override_arena, path, ANY_SIZE, &bytes, error)) return false;
+    *PUSH(&override_arena, &overrides) = (EmbeddedFile){template_name(file), bytes.data};
+  }
+  return true;
+}
+
+const char *template_text(const char *name) {
+  for (int i = 0; i < overrides.count; i++) {
+    if (strcmp(overrides.items[i].path, name) == 0) return overrides.items[i].text;
+  }
+  const EmbeddedFile *file = EMBEDDED_FILES;
+  while (file->path && !(template_name(file) && strcmp(template_name(file), name) == 0)) file++;
+  assert(file->path);
+  return file->text;
+}

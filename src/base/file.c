@@ -1,0 +1,82 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+bool file_read(Arena *arena, const char *path, size_t limit, Bytes *bytes, Error *error) {
+  FILE *file = fopen(path, "rbe");
+  if (!file) return FAIL_INPUT(error, "%s: cannot read it: %s", path, strerror(errno));
+  Text text = {.arena = arena};
+  char block[1 << 16];
+  for (size_t count; text.length <= limit && (count = fread(block, 1, sizeof block, file)) > 0;) {
+    text_append(&text, block, count);
+  }
+  const int cause = ferror(file) ? errno : 0;
+  fclose(file);
+  if (cause) return FAIL_INPUT(error, "%s: cannot read it: %s", path, strerror(cause));
+  *bytes = (Bytes){text_string(&text), text.length};
+  return true;
+}
+
+static bool write_directly(const char *path, const void *data, size_t size) {
+  FILE *file = fopen(path, "wbe");
+  if (!file) return false;
+  const bool written = fwrite(data, 1, size, file) == size;
+  return fclose(file) == 0 && written;
+}
+
+static bool write_and_rename(const char *path, const void *data, size_t size) {
+  Arena arena = {0};
+  // Renaming over a symbolic link would replace the link, not the file that it names.
+  char *target = realpath(path, NULL);
+  arena_adopt(&arena, target, free);
+  if (target) path = target;
+  const char *draft = arena_printf(&arena, "%s.%d.tmp", path, (int)gettid());
+  const bool written = write_directly(draft, data, size) && rename(draft, path) == 0;
+  const int cause = errno;
+  if (!written) unlink(draft);
+  arena_free(&arena);
+  errno = cause;
+  return written;
+}
+
+bool file_write(const char *path, const void *data, size_t size, Error *error) {
+  struct stat status;
+  bool written;
+  if (strcmp(path, "-") == 0) {
+    written = fwrite(data, 1, size, stdout) == size && fflush(stdout) == 0;
+    path = "standard output";
+  } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+    written = write_directly(path, data, size);
+  } else {
+    written = write_and_rename(path, data, size);
+  }
+  return written || FAIL_INPUT(error, "%s: cannot write it: %s", path, strerror(errno));
+}
+
+bool file_exists(const char *path) { return access(path, F_OK) == 0; }
+
+bool directory_make(const char *path, Error *error) {
+  if (file_exists(path)) return true;
+  Arena arena = {0};
+  const char *parent = path_directory(&arena, path);
+  const bool has_parent = strcmp(parent, path) == 0 || directory_make(parent, error);
+  arena_free(&arena);
+  if (!has_parent) return false;
+  return mkdir(path, 0777) == 0 || errno == EEXIST ||
+         FAIL_INPUT(error, "%s: cannot make the directory: %s", path, strerror(errno));
+}
+
+const char *path_directory(Arena *arena, const char *path) { return dirname(arena_copy(arena, path, strlen(path))); }
+
+bool path_ends_with(const char *path, const char *suffix) {
+  return strlen(path) >= strlen(suffix) && strcasecmp(path + strlen(path) - strlen(suffix), suffix) == 0;
+}

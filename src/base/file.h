@@ -1,0 +1,22 @@
+// Whole files in and out.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+typedef struct {
+  const char *data;  // followed by a NUL
+  size_t size;
+} Bytes;
+
+// Stops after `limit` + 1 bytes, so that the caller can tell a file that is too long.
+bool file_read(Arena *arena, const char *path, size_t limit, Bytes *bytes, Error *error);
+// Readers see the old file or the whole new one. "-" is stdout.
+bool file_write(const char *path, const void *data, size_t size, Error *error);
+bool file_exists(const char *path);
+// With its parents.
+bool directory_make(const char *path, Error *error);
+const char *path_directory(Arena *arena, const char *path);
+bool path_ends_with(const char *path, const char *suffix);
+
+#define ANY_SIZE ((size_t)-2)

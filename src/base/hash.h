@@ -1,0 +1,11 @@
+// Names for contents: 128-bit FNV-1a. Stored keys depend on it, so it never changes.
+#pragma once
+
+#include <stddef.h>
+
+typedef struct {
+  char hex[33];
+} Hash;
+
+Hash hash_bytes(const void *bytes, size_t length);
+Hash hash_string(const char *string);

@@ -1,0 +1,28 @@
+// What a spec may ask for, and what every supported GPU allows.
+#pragma once
+
+enum {
+  MAX_SPEC_BYTES = 1 << 20,
+  MAX_DIMS = 8,
+  MAX_OPERANDS = 32,
+  MAX_POINTS = 256,
+  MAX_COLUMNS = 1 << 24,
+  MAX_OPERATIONS = 2048,
+  MAX_NESTING = 64,
+  MAX_NAME_LENGTH = 64,
+  // A backward pass may read each operand and has a gradient for each.
+  MAX_ROUTINE_OPERANDS = 2 * MAX_OPERANDS,
+};
+
+enum {
+  WARP_THREADS = 32,
+  MAX_BLOCK_THREADS = 1024,
+  MAX_THREAD_REGISTERS = 255,
+  MULTIPROCESSOR_REGISTERS = 65536,
+  MAX_GRID_BLOCKS = 0x7fffffff,
+  OLDEST_ARCH = 80,
+  DEFAULT_ARCH = 90,
+};
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

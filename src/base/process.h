@@ -1,0 +1,17 @@
+// This process and the ones it starts: the clock, Ctrl-C, and running a program.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+double seconds_now(void);
+int processor_count(void);
+// The path of the running program.
+const char *program_path(Arena *arena);
+
+// From here on SIGINT and SIGTERM only set a flag, which long loops poll.
+void interrupts_catch(void);
+bool not_interrupted(Error *error);
+
+// Runs a program, with no shell, and collects its stdout and stderr. A non-zero exit is STATUS_FAILED.
+bool process_run(Arena *arena, const char *const *argv, const char **output, Error *error);

@@ -1,0 +1,160 @@
+#include "kernel/variant.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/integers.h"
+#include "base/text.h"
+#include "base/words.h"
+
+// Past this, registers spill and chains of additions outgrow the error bound.
+enum { MOST_HELD_COLUMNS = 128 };
+
+const char *variant_text(Arena *arena, const Variant *variant) {
+  Text text = {.arena = arena};
+  text_put(&text, axis_value_text(arena, AXIS_SCHEDULE, variant->on[AXIS_SCHEDULE]));
+  for (Axis axis = AXIS_THREADS; axis < AXIS_COUNT; axis++) {
+    if (axis > AXIS_VECTOR && variant->on[axis] == AXES[axis].least) continue;
+    text_printf(&text, " %s=%s", AXES[axis].name, axis_value_text(arena, axis, variant->on[axis]));
+  }
+  return text_string(&text);
+}
+
+static bool parse_setting(char *setting, Variant *variant) {
+  char *value = strchr(setting, '=');
+  if (value) *value++ = '\0';
+  Axis axis = AXIS_SCHEDULE;
+  while (value && axis < AXIS_COUNT && strcmp(setting, AXES[axis].name) != 0) axis++;
+  if (axis == AXIS_COUNT) return false;
+  const AxisInfo *info = &AXES[axis];
+  if (!value) value = setting;
+  char *end = "";
+  const long number = info->words[0] ? word_index(value, info->words, info->most + 1) : strtol(value, &end, 10);
+  variant->on[axis] = (int)number;
+  return !*end && number >= info->least && number <= info->most;
+}
+
+bool variant_parse(const char *text, Variant *variant, Error *error) {
+  for (Axis axis = 0; axis < AXIS_COUNT; axis++) variant->on[axis] = AXES[axis].least;
+  Arena arena = {0};
+  char *rest = arena_copy(&arena, text, strlen(text));
+  bool parsed = true;
+  for (char *setting; parsed && (setting = strtok_r(rest, " ,", &rest));) parsed = parse_setting(setting, variant);
+  arena_free(&arena);
+  return parsed || FAIL_INPUT(error, "'%s' is no variant; one looks like 'resident threads=128 rows=1 vector=8'", text);
+}
+
+bool variants_equal(const Variant *a, const Variant *b) { return memcmp(a->on, b->on, sizeof a->on) == 0; }
+
+bool variants_give_same_bits(const Variant *a, const Variant *b) {
+  return a->on[AXIS_THREADS] == b->on[AXIS_THREADS] && a->on[AXIS_VECTOR] == b->on[AXIS_VECTOR] &&
+         (a->on[AXIS_SCHEDULE] == SCHEDULE_STREAMING) == (b->on[AXIS_SCHEDULE] == SCHEDULE_STREAMING);
+}
+
+bool operand_is_streamed(const Routine *routine, const Operand *operand) {
+  const int rank = routine_rank(routine);
+  return operand->role == ROLE_INPUT && operand->layout.span == SPAN_COLUMN && !operand->layout.period &&
+         layout_dims(&operand->layout, rank) == all_leading_dims(rank);
+}
+
+static bool reaches_across(Node node) { return node.op == OP_ROTATE_HALF || (OPERATIONS[node.op].reach == REACH_REDUCE && node.span != SPAN_ROW); }
+
+// A vector lies within one group, and either holds whole rotations or lies within one half.
+static bool vector_fits(const Routine *routine, int64_t columns, int vector) {
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Layout *layout = &routine_operand(routine, i)->layout;
+    if (layout->period % vector != 0 || (layout->span > SPAN_COLUMN && layout->span % vector != 0)) return false;
+  }
+  for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
+    const Node node = graph_node(&routine->graph, id);
+    const int64_t width = width_in(node.width, columns);
+    if (node.span > SPAN_COLUMN && node.span % vector != 0) return false;
+    if (node.op == OP_ROTATE_HALF && vector % width != 0 && width / 2 % vector != 0) return false;
+  }
+  return columns % vector == 0;
+}
+
+static bool reads_overwritten_across(const Routine *routine) {
+  const Graph *graph = &routine->graph;
+  Arena arena = {0};
+  bool *tainted = NEW(&arena, bool, graph->nodes.count), found = false;
+  for (NodeId id = 0; id < graph->nodes.count; id++) {
+    const Node node = graph_node(graph, id);
+    for (int i = 0; node.op == OP_INPUT && i < routine->operands.count; i++) tainted[id] |= routine_operand(routine, i)->overwrites == node.index;
+    for (int i = 0; node.span != SPAN_ROW && i < node_arity(node); i++) tainted[id] |= tainted[node.args[i]];
+    found |= tainted[id] && (reaches_across(node) || (node.op == OP_INPUT && node.span != SPAN_COLUMN));
+  }
+  arena_free(&arena);
+  return found;
+}
+
+Profile routine_profile(const Routine *routine, int64_t columns) {
+  Profile profile = {routine, columns, MAX_VECTOR, .sums = routine_sum_count(routine), .defers_stores = reads_overwritten_across(routine)};
+  while (!vector_fits(routine, columns, profile.widest_vector)) profile.widest_vector /= 2;
+  Arena arena = {0};
+  const int *uses = routine_count_uses(&arena, routine);
+  for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
+    const Node node = graph_node(&routine->graph, id);
+    profile.reductions += uses[id] && OPERATIONS[node.op].reach == REACH_REDUCE && node.span == SPAN_ROW;
+  }
+  arena_free(&arena);
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Operand *operand = routine_operand(routine, i);
+    const int bytes = DTYPES[operand->dtype].bytes;
+    if (operand->layout.span != SPAN_COLUMN) continue;
+    if (operand_is_streamed(routine, operand)) {
+      profile.streamed_bytes += bytes;
+      if (!profile.narrowest_streamed || bytes < profile.narrowest_streamed) profile.narrowest_streamed = bytes;
+    } else if (operand->role == ROLE_INPUT) {
+      profile.reused_bytes += bytes;
+      profile.reused_dims |= layout_dims(&operand->layout, routine_rank(routine));
+    } else if (operand->role == ROLE_OUTPUT && operand->twin == NO_OPERAND) {
+      profile.written_bytes += bytes;
+    }
+  }
+  return profile;
+}
+
+int64_t variant_steps(const Variant *variant, const Profile *profile) {
+  return divide_up(profile->columns / variant->on[AXIS_VECTOR], variant->on[AXIS_THREADS]);
+}
+
+unsigned variant_outer_dims(const Variant *variant, const Profile *profile) {
+  const bool holds_reused = variant->on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT && variant->on[AXIS_LOADS] == LOADS_EARLY;
+  return routine_sum_dims(profile->routine) | (holds_reused ? profile->reused_dims : 0);
+}
+
+// The schedules assert that this is what they use.
+int64_t variant_shared_bytes(const Variant *variant, const Profile *profile) {
+  const int64_t block = variant_block_threads(variant), vector = variant->on[AXIS_VECTOR], fp32 = sizeof(float);
+  const int64_t shares = variant->on[AXIS_THREADS] > WARP_THREADS ? 2 * fp32 * profile->reductions * (block / WARP_THREADS) : 0;
+  const int64_t ring = variant->on[AXIS_STAGES] * block * variant_steps(variant, profile) * vector * profile->streamed_bytes;
+  const bool exchanges = variant->on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT && profile->sums > 0;
+  return larger(round_up(shares, 16) + ring, exchanges ? block * vector * fp32 : 0);
+}
+
+static const char *schedule_objection(const Variant *variant, const Profile *profile) {
+  const int *on = variant->on;
+  if (on[AXIS_SCHEDULE] != SCHEDULE_PERSISTENT && on[AXIS_STAGES] > 0) return "only the persistent schedule has stages";
+  if (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING) {
+    if (on[AXIS_ROWS] > 1 || on[AXIS_LOADS] == LOADS_EARLY) return "streaming takes one row a block, and loads late";
+    if (profile->defers_stores) return "streaming would overwrite columns that it has yet to read";
+    return (profile->sums > 0) == (on[AXIS_GRID] > 0) ? NULL : "streaming has a grid just when it adds up over rows";
+  }
+  if (variant_steps(variant, profile) * on[AXIS_VECTOR] > MOST_HELD_COLUMNS) return "the row is too wide for these threads' registers";
+  if (on[AXIS_SCHEDULE] == SCHEDULE_RESIDENT) {
+    return profile->sums > 0 ? "the resident schedule cannot add up over rows" : on[AXIS_GRID] > 0 ? "the resident schedule has no fixed grid" : NULL;
+  }
+  if (on[AXIS_STAGES] > 0 && on[AXIS_VECTOR] * profile->narrowest_streamed < 4) return "stages need loads of 4 bytes or more";
+  return on[AXIS_GRID] > 0 ? NULL : "the persistent schedule needs a grid";
+}
+
+const char *variant_objection(const Variant *variant, const Profile *profile, const GpuLimits *gpu) {
+  const int threads = variant->on[AXIS_THREADS], vector = variant->on[AXIS_VECTOR], block = variant_block_threads(variant);
+  if (!is_power_of_two(vector) || vector > profile->widest_vector) return "the vector does not divide the row and its groups";
+  if (!is_power_of_two(threads) && threads % WARP_THREADS != 0) return "threads is neither a power of two nor a multiple of 32";
+  if (block % WARP_THREADS != 0 || block > MAX_BLOCK_THREADS) return "threads times rows is not a multiple of 32 up to 1024";
+  const char *objection = schedule_objection(variant, profile);
+  if (objection) return objection;
+  return variant_shared_bytes(variant, profile) > gpu->shared_bytes ? "it needs more shared memory than the GPU has" : NULL;
+}

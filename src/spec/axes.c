@@ -1,0 +1,15 @@
+#include "spec/axes.h"
+
+const AxisInfo AXES[AXIS_COUNT] = {
+    [AXIS_SCHEDULE] = {"schedule", "how rows reach the threads", 0, SCHEDULE_STREAMING, {"resident", "persistent", "streaming"}},
+    [AXIS_THREADS] = {"threads", "threads a row: a power of two, or a multiple of 32", 1, MAX_BLOCK_THREADS, {0}},
+    [AXIS_ROWS] = {"rows", "rows a block", 1, MAX_BLOCK_THREADS, {0}},
+    [AXIS_VECTOR] = {"vector", "columns a load: a power of two that divides the row", 1, MAX_VECTOR, {0}},
+    [AXIS_LOADS] = {"loads", "when broadcast operands are read", 0, LOADS_EARLY, {"late", "early"}},
+    [AXIS_GRID] = {"grid", "blocks that share out the rows; 0 gives each block its rows once", 0, 1 << 16, {0}},
+    [AXIS_STAGES] = {"stages", "rows fetched ahead into shared memory", 0, MAX_STAGES, {0}},
+};
+
+const char *axis_value_text(Arena *arena, Axis axis, int value) {
+  return AXES[axis].words[0] ? AXES[axis].words[value] : arena_printf(arena, "%d", value);
+}

@@ -1,0 +1,56 @@
+// A task's key. Databases hold these, so the text that is hashed must stay the same from release to release. It is
+// made from the formula as written, not as expanded, so that better expansions and derivatives change no key.
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "spec/backward.h"
+#include "spec/problem.h"
+
+static void describe_operand(Text *text, const Routine *routine, const Operand *operand, const Sizes *sizes) {
+  const Layout *layout = &operand->layout;
+  text_printf(text, "%s %s %s dims=%u span=%d period=%d value=%d overwrites=%d strides=", operand->name,
+              operand->role == ROLE_SCALAR ? "scalar" : "tensor", DTYPES[operand->dtype].name,
+              layout_dims(layout, routine_rank(routine)), layout->span, layout->period, operand->value, operand->overwrites);
+  int64_t shape[MAX_DIMS], strides[MAX_DIMS];
+  layout_shape(layout, sizes, shape);
+  operand_strides(operand, sizes, strides);
+  for (int i = 0; i < layout->rank; i++) {
+    if (shape[i] > 1) text_printf(text, "%" PRId64 ",", strides[i]);
+  }
+  text_put(text, "\n");
+}
+
+static void describe_node(Text *text, Node node) {
+  text_put(text, node.op == OP_ROUND ? DTYPES[node.index].name : OPERATIONS[node.op].name);
+  for (int i = 0; i < node_arity(node); i++) text_printf(text, " @%d", node.args[i]);
+  if (node.op == OP_CONSTANT) text_printf(text, " %.17g", node.constant);
+  if (node.op != OP_CONSTANT && node_arity(node) == 0) text_printf(text, " %d", node.index);
+  if (node.width != SPAN_ROW) text_printf(text, " width=%d", node.width);
+  text_put(text, "\n");
+}
+
+Hash task_key(const Task *task) {
+  const Problem *problem = task->problem;
+  Arena arena = {0};
+  Text text = {.arena = &arena};
+  const Routine routine = routine_canonical(&arena, &problem->written, graph_copy_start);
+  text_printf(&text, "%s %s%s\n", DIRECTION_NAMES[task->direction], integers_text(&arena, task->sizes.of, problem->rank),
+              problem->batch_invariant && task->direction == FORWARD ? " batch_invariant" : "");
+  for (int i = 0; i < routine.operands.count; i++) {
+    const Operand *operand = routine_operand(&routine, i);
+    describe_operand(&text, &routine, operand, &task->sizes);
+    const bool has_gradient = task->direction == BACKWARD && !operand_is_written(operand) &&
+                              routine_find(task_routine(task), gradient_name(&arena, operand->name)) != NO_OPERAND;
+    if (has_gradient) text_put(&text, "with its gradient\n");
+  }
+  for (NodeId id = 0; id < routine.graph.nodes.count; id++) describe_node(&text, graph_node(&routine.graph, id));
+  for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
+    for (int i = 0; i < problem->space[axis].count; i++) {
+      text_printf(&text, "%s=%s\n", AXES[axis].name, axis_value_text(&arena, axis, problem->space[axis].items[i]));
+    }
+  }
+  const Hash key = hash_string(text_string(&text));
+  arena_free(&arena);
+  return key;
+}

@@ -1,0 +1,63 @@
+// Users' names become identifiers in formulas, C, C++ and Python, so they must be free in all of them.
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "graph/parse.h"
+#include "spec/reader.h"
+
+static const char PYTHON_KEYWORDS[] =
+    " False None True and as assert async await break class continue def del elif else except finally for from global"
+    " if import in is lambda nonlocal not or pass raise return try while with yield ";
+
+static const char C_KEYWORDS_AND_MACROS[] =
+    " alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t co_await co_return"
+    " co_yield compl concept const const_cast consteval constexpr constinit decltype default delete do double"
+    " dynamic_cast enum explicit export extern false float friend goto inline int long mutable namespace new noexcept"
+    " not_eq nullptr operator or_eq private protected public register reinterpret_cast requires restrict short signed"
+    " sizeof static static_assert static_cast struct switch template this thread_local throw true typedef typeid"
+    " typename typeof union unsigned using virtual void volatile wchar_t xor xor_eq"
+    " EOF INFINITY NAN NULL errno linux stderr stdin stdout unix ";
+
+// What an exported header or module calls things of its own.
+static const char INTERFACE_WORDS[] = " out torch workspace int64_t ";
+
+// Declared by the headers that an exported one includes.
+static const char GLOBAL_NAMES[] =
+    " abort abs alloca atexit atof atoi atol bsearch calloc dim3 div exit free getenv labs ldiv main malloc offsetof qsort rand"
+    " random realloc select setenv srand std strtod strtof strtol system blockDim blockIdx gridDim threadIdx warpSize ";
+
+static bool listed(Arena *arena, const char *list, const char *name) { return strstr(list, arena_printf(arena, " %s ", name)); }
+
+static bool starts_with(const char *name, const char *prefix) { return strncmp(name, prefix, strlen(prefix)) == 0; }
+
+static bool is_identifier(const char *name) {
+  for (const char *at = name; *at; at++) {
+    if (!isalnum((unsigned char)*at) && *at != '_') return false;
+  }
+  return *name && !isdigit((unsigned char)*name);
+}
+
+static const char *objection(Arena *arena, const char *name, NameUse use) {
+  if (!is_identifier(name)) return "a name is ASCII letters, digits and _, and starts with no digit";
+  if (strlen(name) > MAX_NAME_LENGTH) return arena_printf(arena, "it is longer than the limit of %d characters", MAX_NAME_LENGTH);
+  if (listed(arena, PYTHON_KEYWORDS, name)) return "it is a keyword";
+  if (use != NAME_OF_SPEC && is_function_name(name) && strcmp(name, "mean") != 0) return "it is a function of the formula language";
+  if (use == NAME_OF_TEMPORARY) return NULL;
+  if (listed(arena, C_KEYWORDS_AND_MACROS, name)) return "it is a keyword or macro of C or C++";
+  if (listed(arena, INTERFACE_WORDS, name)) return "exported code uses it";
+  if (use == NAME_OF_SPEC) {
+    const bool of_cuda = starts_with(name, "CU") || (starts_with(name, "cu") && isupper((unsigned char)name[2])) ||
+                         (starts_with(name, "cuda") && isupper((unsigned char)name[4]));
+    return of_cuda || listed(arena, GLOBAL_NAMES, name) ? "the C library or CUDA declares it" : NULL;
+  }
+  if (starts_with(name, "grad_")) return "names that start with grad_ are for gradients";
+  if (path_ends_with(name, "_strides")) return "names that end in _strides are for strides";
+  return name[0] == '_' ? "names that start with _ are reserved" : NULL;
+}
+
+bool check_name(const Reader *reader, const cJSON *place, const char *name, NameUse use) {
+  const char *reason = objection(reader->arena, name, use);
+  return !reason || REFUSE(reader, place, "'%.80s' cannot be a name: %s", name, reason);
+}

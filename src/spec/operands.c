@@ -1,0 +1,142 @@
+// An operand's layout, dtype and strides.
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/words.h"
+#include "spec/sections.h"
+
+static const int64_t LARGEST_EXTENT = (int64_t)1 << 48;
+
+Layout layout_of_columns(int rank) { return (Layout){.rank = 1, .dim = {rank - 1}, .span = SPAN_COLUMN}; }
+
+// The `/128` or `%128` after the last dimension's name.
+static bool read_grouping(const Reader *reader, const cJSON *item, const char *suffix, Layout *layout) {
+  char *end;
+  const long width = strtol(suffix + 1, &end, 10);
+  if (*end || width < 1 || width > MAX_COLUMNS) {
+    return REFUSE(reader, item, "after '%c' comes a whole number from 1 to %d", *suffix, MAX_COLUMNS);
+  }
+  if (*suffix == '/') layout->span = (int)width;
+  if (*suffix == '%') layout->period = (int)width;
+  return true;
+}
+
+static bool read_layout(const Reader *reader, const cJSON *item, Layout *layout) {
+  const Problem *problem = reader->problem;
+  Strings entries = {0};
+  if (!read_entries(reader, item, &entries)) return false;
+  *layout = (Layout){.rank = entries.count, .span = SPAN_ROW};
+  int previous = -1;
+  for (int i = 0; i < entries.count; i++) {
+    const char *entry = entries.items[i], *suffix = entry + strcspn(entry, "/%");
+    layout->dim[i] = DIM_ONE;
+    if (strcmp(entry, "1") == 0) continue;
+    const char *name = arena_copy(reader->arena, entry, suffix - entry);
+    const int dim = layout->dim[i] = word_index(name, problem->dims, problem->rank);
+    if (dim < 0) {
+      return REFUSE(reader, item, "'%s' is neither 1 nor a dimension of shape%s", name,
+                    word_suggestion(reader->arena, name, problem->dims, problem->rank));
+    }
+    if (dim <= previous) return REFUSE(reader, item, "the names must come once each, in the order of shape; say a transpose with \"strides\"");
+    previous = dim;
+    if (dim == problem->rank - 1) layout->span = SPAN_COLUMN;
+    if (*suffix && dim != problem->rank - 1) return REFUSE(reader, item, "only the last dimension can take '%c'", *suffix);
+    if (*suffix && !read_grouping(reader, item, suffix, layout)) return false;
+  }
+  return true;
+}
+
+// Sufficient, and what PyTorch asks too: each stride clears all that the smaller ones cover.
+static bool may_overlap(const int64_t *shape, const int64_t *strides, int rank) {
+  for (int i = 0; i < rank; i++) {
+    int64_t covered = 0;
+    for (int j = 0; j < rank; j++) {
+      if (j != i && strides[j] <= strides[i]) covered += (shape[j] - 1) * strides[j];
+    }
+    if (shape[i] > 1 && strides[i] <= covered) return true;
+  }
+  return false;
+}
+
+bool check_strides(const Reader *reader, const cJSON *place, const Operand *operand) {
+  const Problem *problem = reader->problem;
+  for (int point = 0; operand->has_strides && point < problem->points.count; point++) {
+    const Sizes *sizes = &problem->points.items[point];
+    int64_t shape[MAX_DIMS];
+    layout_shape(&operand->layout, sizes, shape);
+    for (int i = 0; i < operand->layout.rank; i++) {
+      if (shape[i] > 1 && operand->strides[i] > LARGEST_EXTENT / shape[i]) {
+        return REFUSE(reader, place, "these strides reach past the limit of 2^48 elements");
+      }
+    }
+    if (operand_is_written(operand) && may_overlap(shape, operand->strides, operand->layout.rank)) {
+      return REFUSE(reader, place, "with these strides %s overlaps itself at %s", operand->name, sizes_text(reader->arena, problem, sizes));
+    }
+  }
+  return true;
+}
+
+bool read_strides(const Reader *reader, const cJSON *item, Operand *operand) {
+  if (!item) return true;
+  const Problem *problem = reader->problem;
+  if (!cJSON_IsArray(item) || cJSON_GetArraySize(item) != operand->layout.rank) {
+    return REFUSE(reader, item, "expected a list with one stride for each entry of %s",
+                  layout_text(reader->arena, &operand->layout, problem->dims, problem->rank));
+  }
+  int entry = 0;
+  for (const cJSON *stride = item->child; stride; stride = stride->next) {
+    if (!read_integer(reader, stride, 0, LARGEST_EXTENT, &operand->strides[entry++])) return false;
+  }
+  operand->has_strides = true;
+  return check_strides(reader, item, operand);
+}
+
+bool check_room_for(const Reader *reader, const cJSON *place, const char *name) {
+  const Problem *problem = reader->problem;
+  if (word_index(name, problem->dims, problem->rank) >= 0) return REFUSE(reader, place, "'%s' names a dimension already", name);
+  if (routine_find(&problem->written, name) != NO_OPERAND) return REFUSE(reader, place, "'%s' names another operand already", name);
+  return problem->written.operands.count < MAX_OPERANDS || REFUSE(reader, place, "there are more than the limit of %d operands", MAX_OPERANDS);
+}
+
+bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *node) {
+  enum { SHAPE, DTYPE, STRIDES, COUNT };
+  static const char *const keys[COUNT] = {"shape", "dtype", "strides"};
+  const cJSON *found[COUNT] = {cJSON_IsTrue(item) ? NULL : item};
+  if (cJSON_IsNumber(item)) return REFUSE(reader, item, "expected true, false, a layout such as \"[D]\", or an object");
+  if (cJSON_IsObject(item) && !read_members(reader, item, keys, COUNT, found)) return false;
+  if (found[SHAPE] && !read_layout(reader, found[SHAPE], &input.layout)) return false;
+  if (input.layout.rank == 0) input = operand_new(input.name, ROLE_SCALAR, DTYPE_FP32, input.layout);
+  if (!read_dtype(reader, found[DTYPE], &input.dtype) || !read_strides(reader, found[STRIDES], &input)) return false;
+  if (input.role == ROLE_SCALAR && input.dtype != DTYPE_FP32) {
+    return REFUSE(reader, found[DTYPE], "a value passed with the call is fp32; \"[1]\" is one value in device memory");
+  }
+  if (!check_room_for(reader, item, input.name)) return false;
+  *node = routine_add_input(&reader->problem->written, input);
+  return true;
+}
+
+Operand output_for(const Reader *reader, const char *name, Dtype dtype, NodeId value) {
+  const int span = graph_node(&reader->problem->written.graph, value).span;
+  Operand output = operand_new(name, ROLE_OUTPUT, dtype, layout_of_span(reader->problem->rank, span));
+  output.value = value;
+  return output;
+}
+
+bool read_output(const Reader *reader, const cJSON *item, Operand *output) {
+  enum { DTYPE, STRIDES, COUNT };
+  static const char *const keys[COUNT] = {"dtype", "strides"};
+  const cJSON *found[COUNT];
+  if (!item || cJSON_IsTrue(item)) return true;
+  if (!cJSON_IsObject(item)) return REFUSE(reader, item, "expected true, or an object with \"dtype\" or \"strides\"");
+  return read_members(reader, item, keys, COUNT, found) && read_dtype(reader, found[DTYPE], &output->dtype) &&
+         read_strides(reader, found[STRIDES], output);
+}
+
+bool add_outputs(const Reader *reader, const cJSON *place, Operands outputs) {
+  for (int i = 0; i < outputs.count; i++) {
+    if (!check_room_for(reader, place, outputs.items[i].name)) return false;
+    routine_add_output(&reader->problem->written, outputs.items[i], outputs.items[i].value);
+  }
+  return true;
+}

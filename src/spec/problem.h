@@ -1,0 +1,67 @@
+// A spec that has been read and found sound. From here on nothing knows whether it came as flags or a formula.
+#pragma once
+
+#include "base/hash.h"
+#include "spec/axes.h"
+#include "spec/json.h"
+#include "spec/routine.h"
+
+typedef struct {
+  const char *operand;
+  double rtol, atol;
+} Tolerance;
+
+typedef struct {
+  const char *operand;
+  bool uniform;
+  double centre, spread;  // mean and deviation, or the middle and half the width
+} Distribution;
+
+typedef struct {
+  LIST(Tolerance) tolerances;
+  LIST(Distribution) data;
+  Strings files;      // with the spec's directory before them
+  const cJSON *vary;  // or null
+  const char *text;   // the whole of `check`, as JSON
+} CheckOptions;
+
+typedef struct {
+  const char *source;     // how messages name the spec
+  const char *directory;  // what its `files` are relative to
+  const cJSON *json;      // with its name filled in, so that it reads the same from anywhere
+  const char *name, *description;
+  Dtype dtype;
+  int rank;
+  const char *dims[MAX_DIMS];
+  LIST(Sizes) points;
+  Routine written;  // as the user wrote it, with the operands in the interface's order
+  int direction_count;
+  Routine routines[DIRECTION_COUNT];  // canonical and expanded
+  bool batch_invariant;
+  Pins space[AXIS_COUNT];
+  CheckOptions check;
+} Problem;
+
+// One thing to tune.
+typedef struct {
+  const Problem *problem;
+  Direction direction;
+  Sizes sizes;
+} Task;
+
+typedef LIST(Task) Tasks;
+
+static inline const Routine *task_routine(const Task *task) { return &task->problem->routines[task->direction]; }
+// Each point, forward and then backward.
+void problem_add_tasks(Arena *arena, const Problem *problem, Tasks *tasks);
+// "B=1 T=4096 D=3072"
+const char *sizes_text(Arena *arena, const Problem *problem, const Sizes *sizes);
+// {"B": 1, "T": 4096, "D": 3072}. The caller owns it.
+cJSON *sizes_json(const Problem *problem, const Sizes *sizes);
+// "flux backward B=1 T=4096 D=3072"
+const char *task_text(Arena *arena, const Task *task);
+// The same problem as a spec in formula form, which has the same keys.
+cJSON *problem_as_formula(Arena *arena, const Problem *problem);
+
+// Everything in the spec that changes this task's answer, and nothing else.
+Hash task_key(const Task *task);

@@ -1,0 +1,103 @@
+// `shape` and `sizes`: the dimensions' names, and the points to tune.
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/words.h"
+#include "spec/sections.h"
+
+// So that no count of elements or bytes comes near overflowing.
+static const int64_t MOST_ELEMENTS = (int64_t)1 << 46;
+
+typedef LIST(int64_t) Choices;
+
+static int64_t largest_size(const Problem *problem, int dim) { return dim == problem->rank - 1 ? MAX_COLUMNS : MOST_ELEMENTS; }
+
+static bool read_numbered_shape(const Reader *reader, const cJSON *shape, Strings entries, Choices *choices) {
+  static const char *const names[][5] = {{"D"}, {"M", "D"}, {"B", "T", "D"}, {"B", "T", "H", "D"}, {"B", "T", "H", "W", "D"}};
+  Problem *problem = reader->problem;
+  if (entries.count > COUNT_OF(names)) return REFUSE(reader, shape, "a shape of over %d dimensions needs names", COUNT_OF(names));
+  for (int dim = 0; dim < entries.count; dim++) {
+    char *end;
+    const double size = strtod(entries.items[dim], &end);
+    if (*end) return REFUSE(reader, shape, "write all names or all numbers; '%s' is no number", entries.items[dim]);
+    if (size != floor(size) || size < 1 || size > (double)largest_size(problem, dim)) {
+      return REFUSE(reader, shape, "the size %s is not a whole number from 1 to the limit of %lld", entries.items[dim],
+                    (long long)largest_size(problem, dim));
+    }
+    problem->dims[dim] = names[entries.count - 1][dim];
+    *PUSH(reader->arena, &choices[dim]) = (int64_t)size;
+  }
+  return true;
+}
+
+static bool read_choices(const Reader *reader, const cJSON *list, int64_t most, Choices *choices) {
+  for (const cJSON *item = first_of(list); item && choices->count <= MAX_POINTS; item = next_of(list, item)) {
+    int64_t size = 0;
+    if (!read_integer(reader, item, 1, most, &size)) return false;
+    int i = 0;
+    while (i < choices->count && choices->items[i] != size) i++;
+    if (i == choices->count) *PUSH(reader->arena, choices) = size;
+  }
+  return true;
+}
+
+static bool read_named_shape(const Reader *reader, const cJSON *shape, const cJSON *sizes, Strings entries, Choices *choices) {
+  Problem *problem = reader->problem;
+  for (int dim = 0; dim < entries.count; dim++) {
+    const char *name = problem->dims[dim] = entries.items[dim];
+    if (*name && strchr("0123456789", *name)) return REFUSE(reader, shape, "write all names or all numbers; '%s' is no name", name);
+    if (!check_name(reader, shape, name, NAME_OF_OPERAND)) return false;
+    if (word_index(name, problem->dims, dim) >= 0) return REFUSE(reader, shape, "'%s' names two dimensions", name);
+  }
+  if (!sizes) return REFUSE(reader, shape, "a shape with names needs \"sizes\", such as {\"%s\": 4096}", problem->dims[entries.count - 1]);
+  if (!cJSON_IsObject(sizes)) return REFUSE(reader, sizes, "expected an object with a size for each name of shape");
+  for (const cJSON *member = sizes->child; member; member = member->next) {
+    if (cJSON_IsNull(member)) continue;
+    const int dim = word_index(member->string, problem->dims, problem->rank);
+    if (dim < 0) {
+      return REFUSE(reader, member, "shape has no such dimension%s",
+                    word_suggestion(reader->arena, member->string, problem->dims, problem->rank));
+    }
+    if (!read_choices(reader, member, largest_size(problem, dim), &choices[dim])) return false;
+  }
+  for (int dim = 0; dim < problem->rank; dim++) {
+    if (choices[dim].count == 0) return REFUSE(reader, sizes, "there is no size for %s", problem->dims[dim]);
+  }
+  return true;
+}
+
+static bool list_points(const Reader *reader, const cJSON *place, const Choices *choices) {
+  Problem *problem = reader->problem;
+  int count = 1;
+  for (int dim = 0; dim < problem->rank; dim++) {
+    count *= choices[dim].count;
+    if (count > MAX_POINTS) return REFUSE(reader, place, "these make more than the limit of %d points", MAX_POINTS);
+  }
+  for (int point = 0; point < count; point++) {
+    Sizes *sizes = PUSH(reader->arena, &problem->points);
+    sizes->rank = problem->rank;
+    double elements = 1;
+    for (int dim = problem->rank - 1, rest = point; dim >= 0; rest /= choices[dim--].count) {
+      sizes->of[dim] = choices[dim].items[rest % choices[dim].count];
+      elements *= (double)sizes->of[dim];
+    }
+    if (elements > (double)MOST_ELEMENTS) return REFUSE(reader, place, "a point has more than the limit of 2^46 elements");
+  }
+  return true;
+}
+
+bool read_shape(const Reader *reader, const cJSON *shape, const cJSON *sizes) {
+  Strings entries = {0};
+  if (!read_entries(reader, shape, &entries)) return false;
+  if (entries.count == 0) return REFUSE(reader, shape, "a shape has at least one dimension");
+  reader->problem->rank = entries.count;
+  Choices choices[MAX_DIMS] = {{0}};
+  const char first = entries.items[0][0];
+  if (!first || !strchr("0123456789-", first)) {
+    return read_named_shape(reader, shape, sizes, entries, choices) && list_points(reader, sizes, choices);
+  }
+  if (sizes) return REFUSE(reader, sizes, "this cannot take effect: shape is given in numbers, so change them there");
+  return read_numbered_shape(reader, shape, entries, choices) && list_points(reader, shape, choices);
+}

@@ -1,0 +1,116 @@
+#include "spec/spec.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "graph/expand.h"
+#include "spec/override.h"
+#include "spec/sections.h"
+
+const char *const SPEC_KEYS[KEY_COUNT] = {
+    "name", "description", "$schema", "shape", "sizes", "dtype",
+    "norm", "eps", "x", "x_scale", "gate", "residual", "weight", "bias", "scale", "shift",
+    "affine", "weight_offset", "y", "updated", "round", "stats",
+    "inputs", "formula", "outputs",
+    "quant", "in_place", "backward", "batch_invariant", "space", "check"};
+
+bool spec_read_file(Arena *arena, const char *path, SpecText *spec, Error *error) {
+  if (!file_read(arena, path, MAX_SPEC_BYTES, &spec->text, error)) return false;
+  if (spec->text.size > MAX_SPEC_BYTES) return FAIL_INPUT(error, "%s: the spec is larger than the limit of 1 MB", path);
+  char *directory = realpath(path_directory(arena, path), NULL);
+  arena_adopt(arena, directory, free);
+  spec->source = path;
+  spec->directory = directory ? directory : ".";
+  return true;
+}
+
+static const char *name_from_stem(Arena *arena, const char *path) {
+  const char *stem = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+  const char *end = strrchr(stem, '.') > stem ? strrchr(stem, '.') : stem + strlen(stem);
+  Text name = {.arena = arena};
+  for (const char *at = stem; at < end; at++) {
+    const bool continues_character = (*at & 0xc0) == 0x80;
+    if (!continues_character) text_append(&name, isalnum((unsigned char)*at) ? at : "_", 1);
+  }
+  return text_string(&name);
+}
+
+static bool read_labels(const Reader *reader, cJSON *root, const cJSON *const *keys) {
+  Problem *problem = reader->problem;
+  for (SpecKey key = KEY_NAME; key <= KEY_SCHEMA; key++) {
+    if (keys[key] && !cJSON_IsString(keys[key])) return REFUSE(reader, keys[key], "expected text in quotes");
+  }
+  problem->description = keys[KEY_DESCRIPTION] ? keys[KEY_DESCRIPTION]->valuestring : "";
+  if (keys[KEY_NAME]) {
+    problem->name = keys[KEY_NAME]->valuestring;
+    return check_name(reader, keys[KEY_NAME], problem->name, NAME_OF_SPEC);
+  }
+  problem->name = name_from_stem(reader->arena, problem->source);
+  cJSON_DeleteItemFromObject(root, "name");
+  cJSON_AddStringToObject(root, "name", problem->name);
+  if (check_name(reader, root, problem->name, NAME_OF_SPEC)) return true;
+  const Error cause = *reader->error;
+  return FAIL_INPUT(reader->error, "%s; it comes from the file's name, so give the spec a \"name\"", cause.message);
+}
+
+static bool check_points(const Reader *reader, const cJSON *place) {
+  const Problem *problem = reader->problem;
+  for (int i = 0; i < problem->points.count; i++) {
+    const int64_t columns = sizes_columns(&problem->points.items[i]);
+    if (routine_fits_columns(&problem->routines[FORWARD], problem->dims[problem->rank - 1], columns, reader->error)) continue;
+    reader_place_error(reader, place);
+    return false;
+  }
+  return true;
+}
+
+static bool read_problem(const Reader *reader, cJSON *root) {
+  Problem *problem = reader->problem;
+  const cJSON *keys[KEY_COUNT];
+  if (!read_members(reader, root, SPEC_KEYS, KEY_COUNT, keys) || !read_labels(reader, root, keys)) return false;
+  if (!keys[KEY_SHAPE]) return REFUSE(reader, root, "\"shape\" is missing, such as \"[M,D]\" or [1024, 4096]");
+  if (!keys[KEY_DTYPE]) return REFUSE(reader, root, "\"dtype\" is missing: fp16, bf16 or fp32");
+  if (!read_shape(reader, keys[KEY_SHAPE], keys[KEY_SIZES]) || !read_real_dtype(reader, keys[KEY_DTYPE], &problem->dtype)) return false;
+  problem->written.graph = graph_new(reader->arena, problem->rank - 1);
+  if (!(keys[KEY_FORMULA] ? read_formula(reader, keys) : read_flags(reader, keys)) || !read_in_place(reader, keys[KEY_IN_PLACE])) return false;
+  problem->routines[FORWARD] = routine_canonical(reader->arena, &problem->written, graph_expand_start);
+  problem->direction_count = 1;
+  return check_points(reader, keys[keys[KEY_SIZES] ? KEY_SIZES : KEY_SHAPE]) && read_backward(reader, keys[KEY_BACKWARD]) &&
+         read_boolean(reader, keys[KEY_BATCH_INVARIANT], &problem->batch_invariant) && read_space(reader, keys[KEY_SPACE]) &&
+         read_check(reader, keys[KEY_CHECK]);
+}
+
+bool spec_parse(Arena *arena, const SpecText *spec, Strings overrides, Problem *problem, Error *error) {
+  cJSON *root;
+  if (!json_parse(arena, spec->source, spec->text, &root, error)) return false;
+  if (!cJSON_IsObject(root)) return FAIL_INPUT(error, "%s: a spec is one JSON object, in { }", spec->source);
+  for (int i = 0; i < overrides.count; i++) {
+    if (!apply_override(arena, root, overrides.items[i], error)) return false;
+  }
+  *problem = (Problem){.source = spec->source, .directory = spec->directory, .json = root};
+  return read_problem(&(Reader){arena, problem, error}, root);
+}
+
+SpecText problem_spec(Arena *arena, const Problem *problem) {
+  const char *text = json_text(arena, problem->json, false);
+  return (SpecText){problem->source, problem->directory, {text, strlen(text)}};
+}
+
+Variations problem_variations(Arena *arena, const Problem *problem) {
+  Variations variations = {0};
+  for (int combination = 0;; combination++) {
+    Strings overrides = {0};
+    int rest = combination;
+    for (const cJSON *key = problem->check.vary ? problem->check.vary->child : NULL; key; key = key->next) {
+      if (cJSON_IsNull(key)) continue;
+      const cJSON *value = cJSON_GetArrayItem(key, rest % cJSON_GetArraySize(key));
+      const char *text = cJSON_IsString(value) ? value->valuestring : json_text(arena, value, false);
+      *PUSH(arena, &overrides) = arena_printf(arena, "%s=%s", key->string, text);
+      rest /= cJSON_GetArraySize(key);
+    }
+    if (rest > 0) return variations;
+    *PUSH(arena, &variations) = overrides;
+  }
+}

@@ -1,0 +1,23 @@
+// A kernel's one argument is an array of 64-bit words. The launcher and the kernels both find them by these.
+
+// First comes the grid's plan.
+enum {
+  fnt_word_rows,    // rows in one segment: one value of each outer dimension
+  fnt_word_chunks,  // blocks that share a segment
+  fnt_word_blocks,  // which may be more than the grid holds
+  fnt_word_workspace,
+  fnt_plan_words
+};
+
+// Then each leading dimension.
+enum { fnt_word_size, fnt_word_divider, fnt_dim_words };
+
+// Then each operand, ending in a stride for each leading dimension. Strides are in bytes.
+enum {
+  fnt_word_address,  // or the bits of a value that is passed with the call
+  fnt_word_column_stride,
+  fnt_word_lanes,  // of a sum: threads that share one element in the second kernel
+  fnt_word_strides
+};
+
+enum { fnt_most_words = 512, fnt_sum_threads = 256 };

@@ -1,0 +1,97 @@
+// Between fp32 values and the bits that memory holds.
+
+enum Dtype { FP32, FP16, BF16, INT32, INT8, FP8_E4M3, FP8_E5M2 };
+
+template <Dtype T>
+constexpr int BYTES_OF = T == FP32 || T == INT32 ? 4 : T == FP16 || T == BF16 ? 2 : 1;
+
+// V elements as they lie in memory. Narrow types leave words unused, which cost no register.
+template <int V>
+struct Bits {
+  u32 word[V];
+};
+
+// The magnitude of an fp32 number, rounded to nearest even in a smaller format that has no upper limit.
+template <int FRACTION, int BIAS>
+__device__ __forceinline__ u32 small_float_code(u32 magnitude) {
+  constexpr int DROPPED = 23 - FRACTION;
+  constexpr u32 SMALLEST_NORMAL = (128 - BIAS) << 23, SHIFTER = SMALLEST_NORMAL + (DROPPED << 23);
+  if (magnitude < SMALLEST_NORMAL) return bits_of(add(float_of(magnitude), float_of(SHIFTER))) - SHIFTER;
+  return (magnitude - ((127 - BIAS) << 23) + (1 << (DROPPED - 1)) - 1 + (magnitude >> DROPPED & 1)) >> DROPPED;
+}
+
+template <Dtype T>
+__device__ __forceinline__ u32 portable_fp8(float value) {
+  constexpr u32 LARGEST = T == FP8_E4M3 ? 0x7e : 0x7b;
+  const u32 size = bits_of(value) & 0x7fffffff;
+  const u32 code = T == FP8_E4M3 ? small_float_code<3, 7>(size) : small_float_code<2, 15>(size);
+  return size > 0x7f800000 ? 0x7f : (bits_of(value) >> 24 & 0x80) | (code < LARGEST ? code : LARGEST);
+}
+
+// One word from as many of these values as fill it.
+template <Dtype T>
+__device__ __forceinline__ u32 encode_word(float a, float b, float c, float d) {
+  if constexpr (T == FP32) {
+    return bits_of(a);
+  } else if constexpr (T == INT32) {
+    return to_int32(a);
+  } else if constexpr (T == FP16) {
+    return to_fp16x2(a, b);
+  } else if constexpr (T == BF16) {
+    return to_bf16x2(a, b);
+  } else if constexpr (T == INT8) {
+    return to_int8x4(to_int32(a), to_int32(b), to_int32(c), to_int32(d));
+  } else if constexpr (HAS_FP8) {
+    return to_fp8x2<T == FP8_E4M3>(a, b) | to_fp8x2<T == FP8_E4M3>(c, d) << 16;
+  } else {
+    return portable_fp8<T>(a) | portable_fp8<T>(b) << 8 | portable_fp8<T>(c) << 16 | portable_fp8<T>(d) << 24;
+  }
+}
+
+template <Dtype T>
+__device__ __forceinline__ float decode_element(u32 word, int place) {
+  const u32 byte = word >> 8 * place & 0xff;
+  if constexpr (T == FP32) {
+    return float_of(word);
+  } else if constexpr (T == INT32) {
+    return static_cast<float>(static_cast<int>(word));
+  } else if constexpr (T == FP16) {
+    return place ? from_fp16<1>(word) : from_fp16<0>(word);
+  } else if constexpr (T == BF16) {
+    return float_of(place ? word & 0xffff0000 : word << 16);
+  } else if constexpr (T == INT8) {
+    return static_cast<signed char>(byte);
+  } else if constexpr (T == FP8_E5M2) {
+    return from_fp16<0>(byte << 8);
+  } else if constexpr (HAS_FP8) {
+    return decode_element<FP16>(e4m3x2_to_fp16x2<T == FP8_E4M3>(word >> 16 * (place / 2)), place % 2);
+  } else {
+    return (byte & 0x7f) == 0x7f ? float_of(0x7fffffff) : mul(from_fp16<0>((byte & 0x80) << 8 | (byte & 0x7f) << 7), 256);
+  }
+}
+
+template <Dtype T, int V>
+__device__ __forceinline__ Bits<V> pack(const Vec<V> &values) {
+  constexpr int PER_WORD = 4 / BYTES_OF<T>;
+  Bits<V> bits = {};
+#pragma unroll
+  for (int i = 0; i < V; i += PER_WORD) {
+    bits.word[i / PER_WORD] = encode_word<T>(values.at[i], values.at[(i + 1) % V], values.at[(i + 2) % V], values.at[(i + 3) % V]);
+  }
+  return bits;
+}
+
+template <Dtype T, int V>
+__device__ __forceinline__ Vec<V> unpack(const Bits<V> &bits) {
+  constexpr int PER_WORD = 4 / BYTES_OF<T>;
+  Vec<V> values;
+#pragma unroll
+  for (int i = 0; i < V; i++) values.at[i] = decode_element<T>(bits.word[i / PER_WORD], i % PER_WORD);
+  return values;
+}
+
+template <Dtype T>
+__device__ __forceinline__ Bits<1> pack(float value) { return pack<T>(Vec<1>{{value}}); }
+
+template <Dtype T>
+__device__ __forceinline__ float unpack_one(const Bits<1> &bits) { return decode_element<T>(bits.word[0], 0); }

@@ -1,0 +1,161 @@
+// All that a generated op sees of a schedule: an `io` that stands for one vector of columns of one row.
+
+// What one thread has of one vector.
+template <class K>
+struct Fragment {
+  using Op = typename K::Op;
+  static constexpr int V = K::V;
+  int column;
+  bool in_row;  // threads past the row's end compute on its first columns again, and count for nothing
+  Bits<V> held[Op::OPERANDS];
+  typename Op::template Keep<V> keep;
+  Vec<V> sums[MOST<Op::SUMS, 1>];
+
+  template <int I>
+  static constexpr bool HOLDS = Op::operands[I].role == STREAMED ? K::HOLD != HOLD_OVERWRITTEN || Op::operands[I].in_place
+                                                                 : Op::operands[I].role == REUSED && K::HOLD == HOLD_ALL;
+
+  __device__ __forceinline__ void place(int step) {
+    const u32 vector = step * K::THREADS + K::lane();
+    in_row = (step + 1) * K::THREADS <= K::VECTORS || vector < K::VECTORS;
+    column = (in_row ? vector : vector % K::VECTORS) * V;
+#pragma unroll
+    for (int i = 0; i < Op::SUMS; i++) sums[i] = {};
+  }
+
+  template <Role ROLE>
+  __device__ __forceinline__ void fetch(const Site<K> &site) {
+    repeat<Op::OPERANDS>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      if constexpr (Op::operands[I].role == ROLE && HOLDS<I>) held[I] = Access<K, I, V>::template load<true>(site, column);
+    });
+  }
+
+  // One of the threads that have a group's value writes it.
+  template <int I, int N>
+  __device__ __forceinline__ void write(const Site<K> &site, const Bits<N> &bits) const {
+    constexpr int SPAN = Op::operands[I].span ? Op::operands[I].span : Op::D;
+    if (site.exists && in_row && (SPAN == 1 || column % SPAN == 0)) Access<K, I, N>::store(site, column, bits);
+  }
+
+  // The outputs that were held back while other threads might still read what they overwrite.
+  __device__ __forceinline__ void write_deferred(const Site<K> &site, bool first) const {
+    repeat<Op::OPERANDS>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      constexpr Operand operand = Op::operands[I];
+      if constexpr (operand.role == OUTPUT && operand.in_place) {
+        if constexpr (operand.span == 1) write<I>(site, held[I]);
+        if (operand.span > 1 || (operand.span == 0 && first)) write<I>(site, Bits<1>{{held[I].word[0]}});
+      }
+    });
+  }
+};
+
+// Reads from memory at any column. LANES neighbouring lanes are at neighbouring vectors, in an aligned run.
+template <class K_, int LANES_>
+struct Cursor {
+  using K = K_;
+  static constexpr int V = K::V, LANES = LANES_;
+  const Site<K> &site;
+  int column;
+
+  template <int I>
+  __device__ __forceinline__ Bits<V> read() const { return Access<K, I, V>::template load<false>(site, column); }
+};
+
+// A pass that is replayed only to bring back its values neither ACCUMULATES nor STORES.
+template <class K, bool ACCUMULATES_, bool STORES_>
+struct Io : Cursor<K, K::LANES> {
+  static constexpr bool ACCUMULATES = ACCUMULATES_, STORES = STORES_;
+  Fragment<K> &fragment;
+  float *totals;
+
+  __device__ __forceinline__ Io(const Site<K> &row, Fragment<K> &own, float *row_totals)
+      : Cursor<K, K::LANES>{row, own.column}, fragment(own), totals(row_totals) {}
+
+  template <int I>
+  __device__ __forceinline__ Bits<K::V> read() const {
+    if constexpr (Fragment<K>::template HOLDS<I>) {
+      return fragment.held[I];
+    } else {
+      return Cursor<K, K::LANES>::template read<I>();
+    }
+  }
+};
+
+template <int I, class Io>
+__device__ __forceinline__ Vec<Io::V> load(const Io &io) {
+  return unpack<Io::K::Op::operands[I].dtype>(io.template read<I>());
+}
+
+// The value of a group or row.
+template <int I, class Io>
+__device__ __forceinline__ float load_one(const Io &io) {
+  constexpr Operand operand = Io::K::Op::operands[I];
+  if constexpr (operand.role == SCALAR) {
+    return float_of(io.site.arguments.of_operand(I, fnt_word_address));
+  } else {
+    return unpack_one<operand.dtype>(Access<typename Io::K, I, 1>::template load<false>(io.site, io.column));
+  }
+}
+
+template <int I, class Io, int N>
+__device__ __forceinline__ void store(const Io &io, const Bits<N> &bits) {
+  using Op = typename Io::K::Op;
+  if constexpr (Op::DEFERS_STORES && Op::operands[I].in_place) {
+#pragma unroll
+    for (int i = 0; i < N; i++) io.fragment.held[I].word[i] = bits.word[i];
+  } else if constexpr (Io::STORES) {
+    io.fragment.template write<I>(io.site, bits);
+  }
+}
+
+template <int DIM, class Io>
+__device__ __forceinline__ float size_of(const Io &io) { return static_cast<float>(io.site.arguments.of_dim(DIM, fnt_word_size)); }
+
+template <int DIM, class Io>
+__device__ __forceinline__ float index_of(const Io &io) { return static_cast<float>(io.site.at[DIM]); }
+
+template <class Io>
+__device__ __forceinline__ Vec<Io::V> column_indexes(const Io &io) {
+  Vec<Io::V> indexes;
+#pragma unroll
+  for (int i = 0; i < Io::V; i++) indexes.at[i] = static_cast<float>(io.column + i);
+  return indexes;
+}
+
+// A group's value in its first column and zero in the others, so that reducing the columns counts it once.
+template <int SPAN, class Io>
+__device__ __forceinline__ Vec<Io::V> once(const Io &io, float value) {
+  return {{io.column % SPAN == 0 ? value : 0}};
+}
+
+template <int I, class Io>
+__device__ __forceinline__ void add_share(const Io &io, float share) {
+  if (Io::ACCUMULATES && io.fragment.in_row) io.totals[I] = ReductionKind<typename Io::K::Op, I>::join(io.totals[I], share);
+}
+
+// Into the row's reduction I.
+template <int I, class Io>
+__device__ __forceinline__ void accumulate(const Io &io, const Vec<Io::V> &terms) {
+  add_share<I>(io, join_columns<ReductionKind<typename Io::K::Op, I>>(terms));
+}
+
+template <int I, class Io, class A, class B>
+__device__ __forceinline__ void accumulate(const Io &io, const A &a, const B &b) {
+  float share = mul(element(a, 0), element(b, 0));
+#pragma unroll
+  for (int i = 1; i < Io::V; i++) share = fused(element(a, i), element(b, i), share);
+  add_share<I>(io, share);
+}
+
+// Into the I-th output that is added up over rows.
+template <int I, class Io>
+__device__ __forceinline__ void gather(const Io &io, const Vec<Io::V> &terms) {
+  if (Io::STORES && io.site.exists) io.fragment.sums[I] = each<add, Io::V>(io.fragment.sums[I], terms);
+}
+
+template <int I, class Io, class A, class B>
+__device__ __forceinline__ void gather(const Io &io, const A &a, const B &b) {
+  if (Io::STORES && io.site.exists) io.fragment.sums[I] = each<fused, Io::V>(a, b, io.fragment.sums[I]);
+}

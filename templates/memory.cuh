@@ -1,0 +1,177 @@
+// Where operands lie: from a row's number and a column to loads and stores.
+
+enum Role {
+  STREAMED,  // an input with a value for each row and column
+  REUSED,    // one with a value for each column, which rows share
+  COARSE,    // one with a value for each group or row
+  SCALAR,    // passed with the call
+  OUTPUT,
+  SUM,  // an output that is added up over rows
+};
+
+struct Operand {
+  Dtype dtype;
+  Role role;
+  int dims;    // a bit for each leading dimension that it has
+  int span;    // columns that share a value; 0 for the whole row
+  int period;  // after how many columns its values repeat; 0 for never
+  bool optional;
+  bool in_place;  // an output and the input that it overwrites both say so
+};
+
+template <class Op>
+struct Arguments {
+  static constexpr int FIRST_OPERAND = fnt_plan_words + Op::LEADING * fnt_dim_words;
+  static constexpr int OPERAND_WORDS = fnt_word_strides + Op::LEADING;
+  i64 word[FIRST_OPERAND + Op::OPERANDS * OPERAND_WORDS];
+
+  __device__ __forceinline__ i64 of_dim(int dim, int field) const { return word[fnt_plan_words + dim * fnt_dim_words + field]; }
+  __device__ __forceinline__ i64 of_operand(int i, int field) const { return word[FIRST_OPERAND + i * OPERAND_WORDS + field]; }
+  __device__ __forceinline__ float *workspace() const { return reinterpret_cast<float *>(word[fnt_word_workspace]); }
+};
+
+// Which inputs a thread loads ahead and holds in registers. It loads the others where they are used.
+enum Hold { HOLD_OVERWRITTEN, HOLD_STREAMED, HOLD_ALL };
+
+// An op with the constants of one variant. PACKED operands have aligned rows of adjacent columns.
+template <class Op_, int THREADS_, int ROWS_, int V_, Hold HOLD_, int STAGES_, int OUTER_, bool PACKED_>
+struct Variant {
+  using Op = Op_;
+  using Index = typename Either<PACKED_, u32, u64>::Type;
+  static constexpr int THREADS = THREADS_, ROWS = ROWS_, V = V_, STAGES = STAGES_, OUTER = OUTER_;
+  static constexpr Hold HOLD = HOLD_;
+  static constexpr bool PACKED = PACKED_;
+  static constexpr int BLOCK = THREADS * ROWS, VECTORS = Op::D / V, STEPS = (VECTORS + THREADS - 1) / THREADS;
+  static constexpr int INNER = ((1 << Op::LEADING) - 1) & ~OUTER;
+  static constexpr int LANES = LEAST<THREADS, 32>;  // of one row in one warp
+
+  static_assert(Op::D % V == 0 && BLOCK % 32 == 0 && BLOCK <= 1024);
+  static_assert(THREADS % 32 == 0 || 32 % THREADS == 0);
+
+  __device__ __forceinline__ static int lane() { return ROWS == 1 ? thread_index() : static_cast<u32>(thread_index()) % THREADS; }
+  __device__ __forceinline__ static int slot() { return ROWS == 1 ? 0 : static_cast<u32>(thread_index()) / THREADS; }
+};
+
+// One row.
+template <class K>
+struct Site {
+  using Op = typename K::Op;
+  using Index = typename K::Index;
+  const Arguments<Op> &arguments;
+  Index at[MOST<Op::LEADING, 1>];
+  bool exists;  // threads past the last row compute on it again and store nothing, so that all reach each barrier
+
+  __device__ __forceinline__ explicit Site(const Arguments<Op> &given) : arguments(given), at{}, exists(true) {}
+
+  __device__ __forceinline__ Index rows() const { return arguments.word[fnt_word_rows]; }
+
+  // Spreads a count over the dimensions that DIMS has a bit for.
+  template <int DIMS>
+  __device__ __forceinline__ void locate(Index count) {
+#pragma unroll
+    for (int dim = Op::LEADING - 1; dim >= 0; dim--) {
+      if (!(DIMS >> dim & 1)) continue;
+      const Index size = arguments.of_dim(dim, fnt_word_size);
+      const u64 divider = arguments.of_dim(dim, fnt_word_divider);
+      const bool outermost = (DIMS & ((1 << dim) - 1)) == 0;
+      const Index rest = outermost ? 0 : K::PACKED ? (high_product(count, divider) + count) >> (divider >> 32) : count / size;
+      at[dim] = count - rest * size;
+      count = rest;
+    }
+  }
+
+  // To a block's segment. Returns which of that segment's chunks the block has.
+  __device__ __forceinline__ Index enter_block(Index block) {
+    if constexpr (K::OUTER == 0) return block;
+    const Index chunks = arguments.word[fnt_word_chunks];
+    locate<K::OUTER>(block / chunks);
+    return block % chunks;
+  }
+
+  // To a row of the segment.
+  __device__ __forceinline__ void enter_row(Index row) {
+    exists = K::ROWS == 1 || row < rows();
+    locate<K::INNER>(exists ? row : rows() - 1);
+  }
+
+  template <int I>
+  __device__ __forceinline__ bool has() const {
+    constexpr Operand operand = Op::operands[I];
+    return !operand.optional || arguments.of_operand(I, fnt_word_address) != 0;
+  }
+
+  template <int I>
+  __device__ __forceinline__ i64 column_stride() const {
+    constexpr Operand operand = Op::operands[I];
+    constexpr bool adjacent = K::PACKED && operand.span == 1 && operand.role != SUM;
+    return adjacent ? BYTES_OF<operand.dtype> : arguments.of_operand(I, fnt_word_column_stride);
+  }
+
+  template <int I>
+  __device__ __forceinline__ char *address(u32 column) const {
+    constexpr Operand operand = Op::operands[I];
+    i64 bytes = arguments.of_operand(I, fnt_word_address);
+#pragma unroll
+    for (int dim = 0; dim < Op::LEADING; dim++) {
+      if (operand.dims >> dim & 1) bytes += at[dim] * arguments.of_operand(I, fnt_word_strides + dim);
+    }
+    if constexpr (operand.period) column %= operand.period;
+    if constexpr (operand.span) bytes += column / operand.span * column_stride<I>();
+    return reinterpret_cast<char *>(bytes);
+  }
+};
+
+// How N elements of operand I are moved: in pieces of up to 16 bytes where they are packed, else one by one.
+template <class K, int I, int N>
+struct Access {
+  static constexpr int ELEMENT = BYTES_OF<K::Op::operands[I].dtype>, PIECE = LEAST<N * ELEMENT, 16>;
+  static constexpr int PIECES = N * ELEMENT / PIECE;
+
+  __device__ __forceinline__ static bool is_packed(const Site<K> &site, const char *at) {
+    return K::PACKED || N == 1 || (site.template column_stride<I>() == ELEMENT && reinterpret_cast<u64>(at) % PIECE == 0);
+  }
+
+  template <int BYTES, bool NOW>
+  __device__ __forceinline__ static void load_piece(const char *at, u32 *words) {
+    constexpr Operand operand = K::Op::operands[I];
+    if constexpr (NOW || operand.in_place) {
+      load_now<BYTES>(at, words);
+    } else {
+      load_constant<BYTES>(at, words);
+    }
+  }
+
+  template <bool NOW>
+  __device__ __forceinline__ static Bits<N> load(const Site<K> &site, int column) {
+    Bits<N> bits = {};
+    if (!site.template has<I>()) return bits;
+    const char *at = site.template address<I>(column);
+    if (is_packed(site, at)) {
+#pragma unroll
+      for (int i = 0; i < PIECES; i++) load_piece<PIECE, NOW>(at + 16 * i, &bits.word[4 * i]);
+      return bits;
+    }
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      u32 one;
+      load_piece<ELEMENT, NOW>(at + i * site.template column_stride<I>(), &one);
+      bits.word[i * ELEMENT / 4] |= one << i * ELEMENT % 4 * 8;
+    }
+    return bits;
+  }
+
+  __device__ __forceinline__ static void store(const Site<K> &site, int column, const Bits<N> &bits) {
+    if (!site.template has<I>()) return;
+    char *at = site.template address<I>(column);
+    if (is_packed(site, at)) {
+#pragma unroll
+      for (int i = 0; i < PIECES; i++) store_now<PIECE>(at + 16 * i, &bits.word[4 * i]);
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      const u32 one = bits.word[i * ELEMENT / 4] >> i * ELEMENT % 4 * 8;
+      store_now<ELEMENT>(at + i * site.template column_stride<I>(), &one);
+    }
+  }
+};

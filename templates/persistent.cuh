@@ -1,0 +1,109 @@
+// The persistent schedule: a fixed grid, in which each block takes row after row of one segment. Broadcast operands
+// and sums over rows stay in registers, and the next rows arrive in shared memory while this one is computed.
+// Needs resident.cuh.
+
+// Bytes a column of the streamed operands before the I-th.
+template <class Op, int I>
+constexpr int STREAMED_BYTES_BEFORE =
+    STREAMED_BYTES_BEFORE<Op, I - 1> + (Op::operands[I - 1].role == STREAMED ? BYTES_OF<Op::operands[I - 1].dtype> : 0);
+template <class Op>
+constexpr int STREAMED_BYTES_BEFORE<Op, 0> = 0;
+
+// Each thread copies its own vectors to its own place, and only it reads them, so the ring needs no barrier.
+template <class K>
+struct Ring {
+  using Op = typename K::Op;
+  static constexpr int START = RowReducer<K>::SHARED_BYTES, BLOCK_COLUMNS = K::BLOCK * K::STEPS * K::V;
+  static constexpr int STAGE_BYTES = BLOCK_COLUMNS * STREAMED_BYTES_BEFORE<Op, Op::OPERANDS>;
+
+  // Calls `body(Number<operand>{}, step, piece, offset in shared memory)`.
+  template <class Body>
+  __device__ __forceinline__ static void each_piece(int stage, const Body &body) {
+    repeat<Op::OPERANDS>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      if constexpr (Op::operands[I].role == STREAMED) {
+        using A = Access<K, I, K::V>;
+        static_assert(A::PIECE >= 4);
+        const int own = START + stage * STAGE_BYTES + BLOCK_COLUMNS * STREAMED_BYTES_BEFORE<Op, I> + thread_index() * A::PIECE;
+#pragma unroll
+        for (int n = 0; n < K::STEPS * A::PIECES; n++) body(i, n / A::PIECES, n % A::PIECES, own + n * K::BLOCK * A::PIECE);
+      }
+    });
+  }
+
+  // Starts on the block's rows from `first`, if the segment has any left.
+  __device__ __forceinline__ static void request(Site<K> site, const HeldRow<K> &row, typename K::Index first, int stage) {
+    if (first < site.rows()) {
+      site.enter_row(first + K::slot());
+      each_piece(stage, [&](auto i, int step, int piece, int offset) {
+        constexpr int I = decltype(i)::value;
+        if (!site.template has<I>()) return;
+        copy_start<Access<K, I, K::V>::PIECE>(offset, site.template address<I>(row.fragments[step].column) + 16 * piece);
+      });
+    }
+    copy_commit();
+  }
+
+  __device__ __forceinline__ static void receive(const Site<K> &site, HeldRow<K> &row, int stage) {
+    copy_wait<K::STAGES - 1>();
+    each_piece(stage, [&](auto i, int step, int piece, int offset) {
+      constexpr int I = decltype(i)::value;
+      Bits<K::V> &held = row.fragments[step].held[I];
+      if (piece == 0) held = {};
+      if (site.template has<I>()) load_shared<Access<K, I, K::V>::PIECE>(offset, &held.word[4 * piece]);
+    });
+  }
+};
+
+template <class K>
+struct Persistent {
+  using Op = typename K::Op;
+  using Index = typename K::Index;
+  static constexpr int V = K::V;
+  static constexpr int SHARED_BYTES = MOST<Ring<K>::START + K::STAGES * Ring<K>::STAGE_BYTES, Op::SUMS ? K::BLOCK * V * 4 : 0>;
+
+  // Adds up the sums of the block's rows, in the order of their slots, and leaves them for the second kernel.
+  __device__ __forceinline__ static void write_sums(const HeldRow<K> &row, float *partials) {
+    constexpr int COLUMNS = K::THREADS * V;
+    float *exchange = reinterpret_cast<float *>(shared_memory());
+#pragma unroll
+    for (int n = 0; n < Op::SUMS * K::STEPS; n++) {
+      const int sum = n / K::STEPS, step = n % K::STEPS;
+      block_sync();
+#pragma unroll
+      for (int i = 0; i < V; i++) exchange[thread_index() * V + i] = row.fragments[step].sums[sum].at[i];
+      block_sync();
+      for (int column = thread_index(); column < COLUMNS && step * COLUMNS + column < Op::D; column += K::BLOCK) {
+        float total = exchange[column];
+        for (int slot = 1; slot < K::ROWS; slot++) total = add(total, exchange[slot * COLUMNS + column]);
+        partials[sum * Op::D + step * COLUMNS + column] = total;
+      }
+    }
+  }
+
+  __device__ __forceinline__ static void run(const Arguments<Op> &arguments, Index block) {
+    constexpr bool RING = K::STAGES > 0 && K::PACKED;
+    Site<K> site(arguments);
+    const Index start = site.enter_block(block) * K::ROWS, stride = arguments.word[fnt_word_chunks] * K::ROWS;
+    HeldRow<K> row;
+    if constexpr (RING) {
+#pragma unroll
+      for (int stage = 0; stage < K::STAGES; stage++) Ring<K>::request(site, row, start + stage * stride, stage);
+    }
+    row.template fetch<REUSED>(site);
+    int stage = 0, half = 0;
+#pragma unroll 1
+    for (Index first = start; first < site.rows(); first += stride, half ^= 1) {
+      site.enter_row(first + K::slot());
+      if constexpr (RING) {
+        Ring<K>::receive(site, row, stage);
+        Ring<K>::request(site, row, first + K::STAGES * stride, stage);
+        stage = stage + 1 == K::STAGES ? 0 : stage + 1;
+      } else {
+        row.template fetch<STREAMED>(site);
+      }
+      row.compute(site, half);
+    }
+    if constexpr (Op::SUMS > 0) write_sums(row, arguments.workspace() + static_cast<i64>(block) * Op::SUMS * Op::D);
+  }
+};

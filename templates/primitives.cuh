@@ -1,0 +1,156 @@
+// Everything that touches the hardware. Arithmetic is PTX, which no compiler flag changes, so that results are the
+// same under NVRTC, nvcc and --use_fast_math. emulator.h has the same functions for the CPU.
+
+using u32 = unsigned;
+using u64 = unsigned long long;
+using i64 = long long;
+
+__device__ __forceinline__ int thread_index() { return threadIdx.x; }
+__device__ __forceinline__ u32 block_index() { return blockIdx.x; }
+__device__ __forceinline__ u32 block_count() { return gridDim.x; }
+__device__ __forceinline__ void block_sync() { __syncthreads(); }
+// Every lane of the warp must call it.
+__device__ __forceinline__ float shuffle_xor(float value, int lanes) { return __shfl_xor_sync(~0U, value, lanes); }
+__device__ __forceinline__ void atomic_add(u64 *total, u64 term) { atomicAdd(total, term); }
+
+__device__ __forceinline__ char *shared_memory() {
+  extern __shared__ uint4 fnt_shared[];
+  return reinterpret_cast<char *>(fnt_shared);
+}
+
+__device__ __forceinline__ u32 bits_of(float value) { return __float_as_uint(value); }
+__device__ __forceinline__ float float_of(u32 bits) { return __uint_as_float(bits); }
+__device__ __forceinline__ u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
+
+// clang-format off
+__device__ __forceinline__ float add(float a, float b) { float r; asm("add.rn.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float sub(float a, float b) { float r; asm("sub.rn.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float mul(float a, float b) { float r; asm("mul.rn.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float divide(float a, float b) { float r; asm("div.rn.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float fused(float a, float b, float c) { float r; asm("fma.rn.f32 %0, %1, %2, %3;" : "=f"(r) : "f"(a), "f"(b), "f"(c)); return r; }
+__device__ __forceinline__ float minimum(float a, float b) { float r; asm("min.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float maximum(float a, float b) { float r; asm("max.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float below(float a, float b) { float r; asm("set.lt.f32.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float at_most(float a, float b) { float r; asm("set.le.f32.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float equal(float a, float b) { float r; asm("set.eq.f32.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ float negate(float a) { float r; asm("neg.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+__device__ __forceinline__ float magnitude(float a) { float r; asm("abs.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+__device__ __forceinline__ float root(float a) { float r; asm("sqrt.rn.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+__device__ __forceinline__ float inverse_root(float a) { float r; asm("rsqrt.approx.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+__device__ __forceinline__ float rough_exp2(float a) { float r; asm("ex2.approx.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+// For 1 and above. A result below 2^-126 becomes zero.
+__device__ __forceinline__ float rough_reciprocal(float a) { float r; asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+__device__ __forceinline__ float round_down(float a) { float r; asm("cvt.rmi.f32.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+__device__ __forceinline__ float round_up(float a) { float r; asm("cvt.rpi.f32.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+__device__ __forceinline__ float round_in(float a) { float r; asm("cvt.rzi.f32.f32 %0, %1;" : "=f"(r) : "f"(a)); return r; }
+__device__ __forceinline__ double widen(float a) { double r; asm("cvt.f64.f32 %0, %1;" : "=d"(r) : "f"(a)); return r; }
+__device__ __forceinline__ float narrow(double a) { float r; asm("cvt.rn.f32.f64 %0, %1;" : "=f"(r) : "d"(a)); return r; }
+
+// To nearest even, saturating, and NaN to 0.
+__device__ __forceinline__ int to_int32(float a) { int r; asm("cvt.rni.s32.f32 %0, %1;" : "=r"(r) : "f"(a)); return r; }
+// The first argument goes in the low bits.
+__device__ __forceinline__ u32 to_fp16x2(float a, float b) { u32 r; asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(r) : "f"(a), "f"(b)); return r; }
+__device__ __forceinline__ u32 to_bf16x2(float a, float b) { u32 r; asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(r) : "f"(a), "f"(b)); return r; }
+// clang-format on
+
+__device__ __forceinline__ float error_function(float a) { return erff(a); }
+
+template <int HALF>
+__device__ __forceinline__ float from_fp16(u32 pair) {
+  float low, high;
+  asm("{.reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}" : "=f"(low), "=f"(high) : "r"(pair));
+  return HALF ? high : low;
+}
+
+__device__ __forceinline__ u32 to_int8x4(int a, int b, int c, int d) {
+  u32 r;
+  asm("{.reg .b32 t; cvt.pack.sat.s8.s32.b32 t, %4, %3, 0; cvt.pack.sat.s8.s32.b32 %0, %2, %1, t;}"
+      : "=r"(r)
+      : "r"(a), "r"(b), "r"(c), "r"(d));
+  return r;
+}
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 890
+constexpr bool HAS_FP8 = true;
+#else
+constexpr bool HAS_FP8 = false;
+#endif
+
+// These two only where HAS_FP8.
+template <bool E4M3>
+__device__ __forceinline__ u32 to_fp8x2(float a, float b) {
+  unsigned short r;
+  if constexpr (E4M3) {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(r) : "f"(a), "f"(b));
+  } else {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(r) : "f"(a), "f"(b));
+  }
+  return r;
+}
+
+template <bool AVAILABLE>
+__device__ __forceinline__ u32 e4m3x2_to_fp16x2(u32 pair) {
+  u32 r;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(r) : "h"(static_cast<unsigned short>(pair)));
+  return r;
+}
+
+// One aligned access of 1, 2, 4, 8 or 16 bytes. This load stays where it is written, and sees the kernel's own stores.
+template <int BYTES>
+__device__ __forceinline__ void load_now(const char *at, u32 *w) {
+  if constexpr (BYTES == 16) asm volatile("ld.global.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "l"(at));
+  if constexpr (BYTES == 8) asm volatile("ld.global.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(at));
+  if constexpr (BYTES == 4) asm volatile("ld.global.b32 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (BYTES == 2) asm volatile("ld.global.u16 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (BYTES == 1) asm volatile("ld.global.u8 %0, [%1];" : "=r"(w[0]) : "l"(at));
+}
+
+// For memory that the kernel never writes: the compiler may move this load, share it or drop it.
+template <int BYTES>
+__device__ __forceinline__ void load_constant(const char *at, u32 *w) {
+  if constexpr (BYTES == 16) asm("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "l"(at));
+  if constexpr (BYTES == 8) asm("ld.global.nc.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(at));
+  if constexpr (BYTES == 4) asm("ld.global.nc.b32 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (BYTES == 2) asm("ld.global.nc.u16 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (BYTES == 1) asm("ld.global.nc.u8 %0, [%1];" : "=r"(w[0]) : "l"(at));
+}
+
+template <int BYTES>
+__device__ __forceinline__ void store_now(char *at, const u32 *w) {
+  if constexpr (BYTES == 16) asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
+  if constexpr (BYTES == 8) asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(at), "r"(w[0]), "r"(w[1]));
+  if constexpr (BYTES == 4) asm volatile("st.global.b32 [%0], %1;" ::"l"(at), "r"(w[0]));
+  if constexpr (BYTES == 2) asm volatile("st.global.u16 [%0], %1;" ::"l"(at), "r"(w[0]));
+  if constexpr (BYTES == 1) asm volatile("st.global.u8 [%0], %1;" ::"l"(at), "r"(w[0]));
+}
+
+__device__ __forceinline__ u32 shared_address(int offset) {
+  return static_cast<u32>(__cvta_generic_to_shared(shared_memory())) + offset;
+}
+
+// Starts a copy of 4, 8 or 16 bytes to an offset in shared memory.
+template <int BYTES>
+__device__ __forceinline__ void copy_start(int offset, const char *from) {
+  if constexpr (BYTES == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(offset)), "l"(from));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(offset)), "l"(from), "n"(BYTES));
+  }
+}
+
+// Closes a batch of this thread's copies.
+__device__ __forceinline__ void copy_commit() { asm volatile("cp.async.commit_group;"); }
+
+// Waits for all but the newest PENDING batches.
+template <int PENDING>
+__device__ __forceinline__ void copy_wait() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
+
+template <int BYTES>
+__device__ __forceinline__ void load_shared(int offset, u32 *w) {
+  const u32 at = shared_address(offset);
+  if constexpr (BYTES == 16) asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "r"(at));
+  if constexpr (BYTES == 8) asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "r"(at));
+  if constexpr (BYTES == 4) asm volatile("ld.shared.b32 %0, [%1];" : "=r"(w[0]) : "r"(at));
+}

@@ -1,0 +1,87 @@
+// Combining the threads' shares of a row. The order is fixed by the variant's threads and vector alone.
+
+struct Sum {
+  __device__ __forceinline__ static float term(float value) { return value; }
+  __device__ __forceinline__ static float join(float a, float b) { return add(a, b); }
+};
+
+struct Amax {
+  __device__ __forceinline__ static float term(float value) { return magnitude(value); }
+  __device__ __forceinline__ static float join(float a, float b) { return maximum(a, b); }
+};
+
+struct Reduction {
+  int pass;
+  bool is_sum;
+};
+
+template <class Op, int I>
+using ReductionKind = typename Either<Op::reductions[I].is_sum, Sum, Amax>::Type;
+
+// Calls `body(Number<i>{})` for each reduction that pass P feeds.
+template <class Op, int P, class Body>
+__device__ __forceinline__ void each_reduction(const Body &body) {
+  repeat<Op::REDUCTIONS>([&](auto i) {
+    if constexpr (Op::reductions[decltype(i)::value].pass == P) body(i);
+  });
+}
+
+template <class Kind, int V>
+__device__ __forceinline__ float join_columns(const Vec<V> &values) {
+  float total = Kind::term(values.at[0]);
+#pragma unroll
+  for (int i = 1; i < V; i++) total = Kind::join(total, Kind::term(values.at[i]));
+  return total;
+}
+
+// Over each aligned run of LANES lanes, all of which get the same bits.
+template <class Kind, int LANES>
+__device__ __forceinline__ float join_lanes(float value) {
+#pragma unroll
+  for (int distance = LANES / 2; distance > 0; distance /= 2) value = Kind::join(value, shuffle_xor(value, distance));
+  return value;
+}
+
+// Each reduction has its own shared memory, twice over. A block that takes row after row alternates between the
+// halves, and so needs one barrier a pass: no thread can be two rows ahead of another.
+template <class K>
+struct RowReducer {
+  using Op = typename K::Op;
+  static constexpr int WARPS = K::THREADS / 32, BLOCK_WARPS = K::BLOCK / 32;
+  static constexpr int SHARED_BYTES = WARPS > 1 ? (2 * Op::REDUCTIONS * BLOCK_WARPS * 4 + 15) / 16 * 16 : 0;
+
+  __device__ __forceinline__ static float *shares(int half, int reduction) {
+    return reinterpret_cast<float *>(shared_memory()) + (half * Op::REDUCTIONS + reduction) * BLOCK_WARPS + K::slot() * WARPS;
+  }
+
+  template <class Kind>
+  __device__ __forceinline__ static float join_warps(const float *share) {
+    if constexpr (WARPS > 8) {
+      constexpr int LANES = WARPS > 16 ? 32 : 16;
+      const int warp = thread_index() % LANES;
+      return join_lanes<Kind, LANES>(warp < WARPS ? share[warp] : 0);
+    } else {
+      float total = share[0];
+#pragma unroll
+      for (int warp = 1; warp < WARPS; warp++) total = Kind::join(total, share[warp]);
+      return total;
+    }
+  }
+
+  template <int P>
+  __device__ __forceinline__ static void finish(float *totals, int half) {
+    bool any = false;
+    each_reduction<Op, P>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      totals[I] = join_lanes<ReductionKind<Op, I>, K::LANES>(totals[I]);
+      if (WARPS > 1 && thread_index() % 32 == 0) shares(half, I)[K::lane() / 32] = totals[I];
+      any = true;
+    });
+    if (WARPS <= 1 || !any) return;
+    block_sync();
+    each_reduction<Op, P>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      totals[I] = join_warps<ReductionKind<Op, I>>(shares(half, I));
+    });
+  }
+};

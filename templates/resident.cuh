@@ -1,0 +1,53 @@
+// The resident schedule: a block takes a few rows, loads each once and keeps it in registers through every pass.
+
+// A thread's share of one row: vector `step * THREADS + lane` for each step.
+template <class K>
+struct HeldRow {
+  using Op = typename K::Op;
+  Fragment<K> fragments[K::STEPS];
+
+  __device__ __forceinline__ HeldRow() {
+#pragma unroll
+    for (int step = 0; step < K::STEPS; step++) fragments[step].place(step);
+  }
+
+  template <Role ROLE>
+  __device__ __forceinline__ void fetch(const Site<K> &site) {
+#pragma unroll
+    for (int step = 0; step < K::STEPS; step++) fragments[step].template fetch<ROLE>(site);
+  }
+
+  __device__ __forceinline__ void compute(const Site<K> &site, int half) {
+    using Live = Io<K, true, true>;
+    typename Op::Row row;
+    float totals[MOST<Op::REDUCTIONS, 1>] = {};
+    repeat<Op::PASSES>([&](auto p) {
+      constexpr int P = decltype(p)::value;
+      Op::template settle<P>(Live(site, fragments[0], totals), row, totals);
+#pragma unroll
+      for (int step = 0; step < K::STEPS; step++) Op::template pass<P>(Live(site, fragments[step], totals), fragments[step].keep, row);
+      RowReducer<K>::template finish<P>(totals, half);
+    });
+    Op::template settle<Op::PASSES>(Live(site, fragments[0], totals), row, totals);
+    if constexpr (Op::DEFERS_STORES) {
+      block_sync();
+#pragma unroll
+      for (int step = 0; step < K::STEPS; step++) fragments[step].write_deferred(site, step == 0);
+    }
+  }
+};
+
+template <class K>
+struct Resident {
+  static_assert(K::OUTER == 0 && K::Op::SUMS == 0);
+  static constexpr int SHARED_BYTES = RowReducer<K>::SHARED_BYTES;
+
+  __device__ __forceinline__ static void run(const Arguments<typename K::Op> &arguments, typename K::Index block) {
+    Site<K> site(arguments);
+    site.enter_row(block * K::ROWS + K::slot());
+    HeldRow<K> row;
+    row.template fetch<STREAMED>(site);
+    row.template fetch<REUSED>(site);
+    row.compute(site, 0);
+  }
+};

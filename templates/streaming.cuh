@@ -1,0 +1,74 @@
+// The streaming schedule, which takes a row of any width. Round P replays passes 0 to P from memory. Only pass P
+// accumulates and only the last round stores, so an output may overwrite an input.
+
+template <class K>
+struct Streaming {
+  using Op = typename K::Op;
+  using Index = typename K::Index;
+  static_assert(K::ROWS == 1 && K::HOLD == HOLD_OVERWRITTEN && !Op::DEFERS_STORES);
+  static constexpr int SHARED_BYTES = RowReducer<K>::SHARED_BYTES;
+  static constexpr int V = K::V, BATCH = LEAST<K::STEPS, 4>, TOTALS = MOST<Op::REDUCTIONS, 1>;
+
+  // Sums over rows are too wide for registers here, so they grow in the block's part of the workspace.
+  __device__ __forceinline__ static void add_sums(const Fragment<K> &fragment, float *partials, bool first_row) {
+    if (!fragment.in_row) return;
+#pragma unroll
+    for (int n = 0; n < Op::SUMS * V; n++) {
+      float *partial = &partials[n / V * Op::D + fragment.column + n % V];
+      *partial = add(first_row ? 0 : *partial, fragment.sums[n / V].at[n % V]);
+    }
+  }
+
+  template <int ROUND>
+  __device__ __forceinline__ static void sweep(const Site<K> &site, const typename Op::Row &row, float *totals, float *partials, bool first_row) {
+    constexpr bool LAST = ROUND == Op::PASSES - 1;
+    double long_sums[TOTALS] = {};  // a thread's share of a wide row is too long a chain for fp32
+#pragma unroll 1
+    for (int step = 0; step < K::STEPS; step += BATCH) {
+      Fragment<K> fragments[BATCH];
+#pragma unroll
+      for (int i = 0; i < BATCH; i++) {
+        fragments[i].place(step + i);
+        fragments[i].template fetch<STREAMED>(site);
+      }
+#pragma unroll
+      for (int i = 0; i < BATCH; i++) {
+        repeat<ROUND + 1>([&](auto p) {
+          constexpr int P = decltype(p)::value;
+          Op::template pass<P>(Io<K, P == ROUND, LAST>(site, fragments[i], totals), fragments[i].keep, row);
+        });
+        if constexpr (LAST && Op::SUMS > 0) add_sums(fragments[i], partials, first_row);
+      }
+      each_reduction<Op, ROUND>([&](auto i) {
+        constexpr int I = decltype(i)::value;
+        if constexpr (Op::reductions[I].is_sum) {
+          long_sums[I] += widen(totals[I]);
+          totals[I] = step + BATCH < K::STEPS ? 0 : narrow(long_sums[I]);
+        }
+      });
+    }
+  }
+
+  __device__ __forceinline__ static void run(const Arguments<Op> &arguments, Index block) {
+    Site<K> site(arguments);
+    const Index start = site.enter_block(block), stride = arguments.word[fnt_word_chunks];
+    float *partials = arguments.workspace() + static_cast<i64>(block) * Op::SUMS * Op::D;
+    Fragment<K> leader;
+    leader.place(0);
+    int half = 0;
+#pragma unroll 1
+    for (Index index = start; index < site.rows(); index += stride, half ^= 1) {
+      site.enter_row(index);
+      typename Op::Row row;
+      float totals[TOTALS] = {};
+      const Io<K, false, true> io(site, leader, totals);
+      repeat<Op::PASSES>([&](auto round) {
+        constexpr int ROUND = decltype(round)::value;
+        Op::template settle<ROUND>(io, row, totals);
+        sweep<ROUND>(site, row, totals, partials, index == start);
+        RowReducer<K>::template finish<ROUND>(totals, half);
+      });
+      Op::template settle<Op::PASSES>(io, row, totals);
+    }
+  }
+};
