@@ -20,4 +20,5 @@ enum {
   fnt_word_strides
 };
 
-enum { fnt_most_words = 512, fnt_sum_threads = 256 };
+enum { fnt_most_words = 512, fnt_sum_threads = 256, fnt_sum_shared_bytes = 4 * fnt_sum_threads };
+enum { fnt_shared_bytes_without_opt_in = 48 << 10 };

@@ -3,7 +3,9 @@
 enum Dtype { FP32, FP16, BF16, INT32, INT8, FP8_E4M3, FP8_E5M2 };
 
 template <Dtype T>
-constexpr int BYTES_OF = T == FP32 || T == INT32 ? 4 : T == FP16 || T == BF16 ? 2 : 1;
+constexpr int BYTES_OF = T == FP32 || T == INT32  ? 4
+                         : T == FP16 || T == BF16 ? 2
+                                                  : 1;
 
 // V elements as they lie in memory. Narrow types leave words unused, which cost no register.
 template <int V>
@@ -66,7 +68,8 @@ __device__ __forceinline__ float decode_element(u32 word, int place) {
   } else if constexpr (HAS_FP8) {
     return decode_element<FP16>(e4m3x2_to_fp16x2<T == FP8_E4M3>(word >> 16 * (place / 2)), place % 2);
   } else {
-    return (byte & 0x7f) == 0x7f ? float_of(0x7fffffff) : mul(from_fp16<0>((byte & 0x80) << 8 | (byte & 0x7f) << 7), 256);
+    return (byte & 0x7f) == 0x7f ? float_of(0x7fffffff)
+                                 : mul(from_fp16<0>((byte & 0x80) << 8 | (byte & 0x7f) << 7), 256);
   }
 }
 
@@ -76,7 +79,8 @@ __device__ __forceinline__ Bits<V> pack(const Vec<V> &values) {
   Bits<V> bits = {};
 #pragma unroll
   for (int i = 0; i < V; i += PER_WORD) {
-    bits.word[i / PER_WORD] = encode_word<T>(values.at[i], values.at[(i + 1) % V], values.at[(i + 2) % V], values.at[(i + 3) % V]);
+    bits.word[i / PER_WORD] =
+        encode_word<T>(values.at[i], values.at[(i + 1) % V], values.at[(i + 2) % V], values.at[(i + 3) % V]);
   }
   return bits;
 }
@@ -91,7 +95,11 @@ __device__ __forceinline__ Vec<V> unpack(const Bits<V> &bits) {
 }
 
 template <Dtype T>
-__device__ __forceinline__ Bits<1> pack(float value) { return pack<T>(Vec<1>{{value}}); }
+__device__ __forceinline__ Bits<1> pack(float value) {
+  return pack<T>(Vec<1>{{value}});
+}
 
 template <Dtype T>
-__device__ __forceinline__ float unpack_one(const Bits<1> &bits) { return decode_element<T>(bits.word[0], 0); }
+__device__ __forceinline__ float unpack_one(const Bits<1> &bits) {
+  return decode_element<T>(bits.word[0], 0);
+}

@@ -78,7 +78,9 @@ inline float from_fp16(u32 pair) {
 }
 
 inline u32 to_int8(int a) { return (a < -128 ? -128 : a > 127 ? 127 : a) & 0xff; }
-inline u32 to_int8x4(int a, int b, int c, int d) { return to_int8(a) | to_int8(b) << 8 | to_int8(c) << 16 | to_int8(d) << 24; }
+inline u32 to_int8x4(int a, int b, int c, int d) {
+  return to_int8(a) | to_int8(b) << 8 | to_int8(c) << 16 | to_int8(d) << 24;
+}
 
 constexpr bool HAS_FP8 = false;
 template <bool E4M3>
@@ -99,18 +101,28 @@ inline void load_now(const char *at, u32 *w) {
 }
 
 template <int BYTES>
-inline void load_constant(const char *at, u32 *w) { load_now<BYTES>(at, w); }
+inline void load_constant(const char *at, u32 *w) {
+  load_now<BYTES>(at, w);
+}
 
 template <int BYTES>
-inline void store_now(char *at, const u32 *w) { __builtin_memcpy(aligned<BYTES>(at), w, BYTES); }
+inline void store_now(char *at, const u32 *w) {
+  __builtin_memcpy(aligned<BYTES>(at), w, BYTES);
+}
 
 template <int BYTES>
-inline void copy_start(int offset, const char *from) { fnt_emulator->copy_start(offset, aligned<BYTES>(from), BYTES); }
+inline void copy_start(int offset, const char *from) {
+  fnt_emulator->copy_start(offset, aligned<BYTES>(from), BYTES);
+}
 
 inline void copy_commit() { fnt_emulator->copy_commit(); }
 
 template <int PENDING>
-inline void copy_wait() { fnt_emulator->copy_wait(PENDING); }
+inline void copy_wait() {
+  fnt_emulator->copy_wait(PENDING);
+}
 
 template <int BYTES>
-inline void load_shared(int offset, u32 *w) { load_now<BYTES>(shared_memory() + offset, w); }
+inline void load_shared(int offset, u32 *w) {
+  load_now<BYTES>(shared_memory() + offset, w);
+}

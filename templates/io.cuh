@@ -12,8 +12,9 @@ struct Fragment {
   Vec<V> sums[MOST<Op::SUMS, 1>];
 
   template <int I>
-  static constexpr bool HOLDS = Op::operands[I].role == STREAMED ? K::HOLD != HOLD_OVERWRITTEN || Op::operands[I].in_place
-                                                                 : Op::operands[I].role == REUSED && K::HOLD == HOLD_ALL;
+  static constexpr bool HOLDS =
+      Op::operands[I].role == STREAMED ? K::HOLD != HOLD_OVERWRITTEN || Op::operands[I].in_place
+                                       : Op::operands[I].role == REUSED &&K::HOLD == HOLD_ALL;
 
   __device__ __forceinline__ void place(int step) {
     const u32 vector = step * K::THREADS + K::lane();
@@ -27,7 +28,8 @@ struct Fragment {
   __device__ __forceinline__ void fetch(const Site<K> &site) {
     repeat<Op::OPERANDS>([&](auto i) {
       constexpr int I = decltype(i)::value;
-      if constexpr (Op::operands[I].role == ROLE && HOLDS<I>) held[I] = Access<K, I, V>::template load<true>(site, column);
+      if constexpr (Op::operands[I].role == ROLE && HOLDS<I>)
+        held[I] = Access<K, I, V>::template load<true>(site, column);
     });
   }
 
@@ -60,7 +62,9 @@ struct Cursor {
   int column;
 
   template <int I>
-  __device__ __forceinline__ Bits<V> read() const { return Access<K, I, V>::template load<false>(site, column); }
+  __device__ __forceinline__ Bits<V> read() const {
+    return Access<K, I, V>::template load<false>(site, column);
+  }
 };
 
 // A pass that is replayed only to bring back its values neither ACCUMULATES nor STORES.
@@ -111,10 +115,14 @@ __device__ __forceinline__ void store(const Io &io, const Bits<N> &bits) {
 }
 
 template <int DIM, class Io>
-__device__ __forceinline__ float size_of(const Io &io) { return static_cast<float>(io.site.arguments.of_dim(DIM, fnt_word_size)); }
+__device__ __forceinline__ float size_of(const Io &io) {
+  return static_cast<float>(io.site.arguments.of_dim(DIM, fnt_word_size));
+}
 
 template <int DIM, class Io>
-__device__ __forceinline__ float index_of(const Io &io) { return static_cast<float>(io.site.at[DIM]); }
+__device__ __forceinline__ float index_of(const Io &io) {
+  return static_cast<float>(io.site.at[DIM]);
+}
 
 template <class Io>
 __device__ __forceinline__ Vec<Io::V> column_indexes(const Io &io) {
@@ -132,7 +140,8 @@ __device__ __forceinline__ Vec<Io::V> once(const Io &io, float value) {
 
 template <int I, class Io>
 __device__ __forceinline__ void add_share(const Io &io, float share) {
-  if (Io::ACCUMULATES && io.fragment.in_row) io.totals[I] = ReductionKind<typename Io::K::Op, I>::join(io.totals[I], share);
+  if (Io::ACCUMULATES && io.fragment.in_row)
+    io.totals[I] = ReductionKind<typename Io::K::Op, I>::join(io.totals[I], share);
 }
 
 // Into the row's reduction I.

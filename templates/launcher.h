@@ -146,11 +146,13 @@ static inline int64_t fnt_place_strides(const fnt_routine *routine, const int64_
   return elements;
 }
 
-static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *operand, int vector, const int64_t *words) {
+static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *operand, int vector,
+                                const int64_t *words) {
   if (operand->span != 1 || operand->role == fnt_role_sum || !words[fnt_word_address]) return 1;
   int64_t offsets = words[fnt_word_address];
   for (int dim = 0; dim < routine->rank - 1; dim++) offsets |= words[fnt_word_strides + dim];
-  return words[fnt_word_column_stride] == operand->bytes && offsets % fnt_smaller(16, (int64_t)vector * operand->bytes) == 0;
+  return words[fnt_word_column_stride] == operand->bytes &&
+         offsets % fnt_smaller(16, (int64_t)vector * operand->bytes) == 0;
 }
 
 // Gives each element of a sum enough threads that none adds more than a few partial sums.

@@ -25,8 +25,12 @@ struct Arguments {
   static constexpr int OPERAND_WORDS = fnt_word_strides + Op::LEADING;
   i64 word[FIRST_OPERAND + Op::OPERANDS * OPERAND_WORDS];
 
-  __device__ __forceinline__ i64 of_dim(int dim, int field) const { return word[fnt_plan_words + dim * fnt_dim_words + field]; }
-  __device__ __forceinline__ i64 of_operand(int i, int field) const { return word[FIRST_OPERAND + i * OPERAND_WORDS + field]; }
+  __device__ __forceinline__ i64 of_dim(int dim, int field) const {
+    return word[fnt_plan_words + dim * fnt_dim_words + field];
+  }
+  __device__ __forceinline__ i64 of_operand(int i, int field) const {
+    return word[FIRST_OPERAND + i * OPERAND_WORDS + field];
+  }
   __device__ __forceinline__ float *workspace() const { return reinterpret_cast<float *>(word[fnt_word_workspace]); }
 };
 
@@ -48,7 +52,9 @@ struct Variant {
   static_assert(Op::D % V == 0 && BLOCK % 32 == 0 && BLOCK <= 1024);
   static_assert(THREADS % 32 == 0 || 32 % THREADS == 0);
 
-  __device__ __forceinline__ static int lane() { return ROWS == 1 ? thread_index() : static_cast<u32>(thread_index()) % THREADS; }
+  __device__ __forceinline__ static int lane() {
+    return ROWS == 1 ? thread_index() : static_cast<u32>(thread_index()) % THREADS;
+  }
   __device__ __forceinline__ static int slot() { return ROWS == 1 ? 0 : static_cast<u32>(thread_index()) / THREADS; }
 };
 
@@ -74,7 +80,9 @@ struct Site {
       const Index size = arguments.of_dim(dim, fnt_word_size);
       const u64 divider = arguments.of_dim(dim, fnt_word_divider);
       const bool outermost = (DIMS & ((1 << dim) - 1)) == 0;
-      const Index rest = outermost ? 0 : K::PACKED ? (high_product(count, divider) + count) >> (divider >> 32) : count / size;
+      const Index rest = outermost   ? 0
+                         : K::PACKED ? (high_product(count, divider) + count) >> (divider >> 32)
+                                     : count / size;
       at[dim] = count - rest * size;
       count = rest;
     }
@@ -128,7 +136,8 @@ struct Access {
   static constexpr int PIECES = N * ELEMENT / PIECE;
 
   __device__ __forceinline__ static bool is_packed(const Site<K> &site, const char *at) {
-    return K::PACKED || N == 1 || (site.template column_stride<I>() == ELEMENT && reinterpret_cast<u64>(at) % PIECE == 0);
+    return K::PACKED || N == 1 ||
+           (site.template column_stride<I>() == ELEMENT && reinterpret_cast<u64>(at) % PIECE == 0);
   }
 
   template <int BYTES, bool NOW>

@@ -4,8 +4,8 @@
 
 // Bytes a column of the streamed operands before the I-th.
 template <class Op, int I>
-constexpr int STREAMED_BYTES_BEFORE =
-    STREAMED_BYTES_BEFORE<Op, I - 1> + (Op::operands[I - 1].role == STREAMED ? BYTES_OF<Op::operands[I - 1].dtype> : 0);
+constexpr int STREAMED_BYTES_BEFORE = STREAMED_BYTES_BEFORE<Op, I - 1> +
+                                      (Op::operands[I - 1].role == STREAMED ? BYTES_OF<Op::operands[I - 1].dtype> : 0);
 template <class Op>
 constexpr int STREAMED_BYTES_BEFORE<Op, 0> = 0;
 
@@ -24,21 +24,25 @@ struct Ring {
       if constexpr (Op::operands[I].role == STREAMED) {
         using A = Access<K, I, K::V>;
         static_assert(A::PIECE >= 4);
-        const int own = START + stage * STAGE_BYTES + BLOCK_COLUMNS * STREAMED_BYTES_BEFORE<Op, I> + thread_index() * A::PIECE;
+        const int own =
+            START + stage * STAGE_BYTES + BLOCK_COLUMNS * STREAMED_BYTES_BEFORE<Op, I> + thread_index() * A::PIECE;
 #pragma unroll
-        for (int n = 0; n < K::STEPS * A::PIECES; n++) body(i, n / A::PIECES, n % A::PIECES, own + n * K::BLOCK * A::PIECE);
+        for (int n = 0; n < K::STEPS * A::PIECES; n++)
+          body(i, n / A::PIECES, n % A::PIECES, own + n * K::BLOCK * A::PIECE);
       }
     });
   }
 
   // Starts on the block's rows from `first`, if the segment has any left.
-  __device__ __forceinline__ static void request(Site<K> site, const HeldRow<K> &row, typename K::Index first, int stage) {
+  __device__ __forceinline__ static void request(Site<K> site, const HeldRow<K> &row, typename K::Index first,
+                                                 int stage) {
     if (first < site.rows()) {
       site.enter_row(first + K::slot());
       each_piece(stage, [&](auto i, int step, int piece, int offset) {
         constexpr int I = decltype(i)::value;
         if (!site.template has<I>()) return;
-        copy_start<Access<K, I, K::V>::PIECE>(offset, site.template address<I>(row.fragments[step].column) + 16 * piece);
+        copy_start<Access<K, I, K::V>::PIECE>(offset,
+                                              site.template address<I>(row.fragments[step].column) + 16 * piece);
       });
     }
     copy_commit();
@@ -60,7 +64,8 @@ struct Persistent {
   using Op = typename K::Op;
   using Index = typename K::Index;
   static constexpr int V = K::V;
-  static constexpr int SHARED_BYTES = MOST<Ring<K>::START + K::STAGES * Ring<K>::STAGE_BYTES, Op::SUMS ? K::BLOCK * V * 4 : 0>;
+  static constexpr int SHARED_BYTES = MOST < Ring<K>::START + K::STAGES * Ring<K>::STAGE_BYTES,
+                       Op::SUMS ? K::BLOCK *V * 4 : 0 > ;
 
   // Adds up the sums of the block's rows, in the order of their slots, and leaves them for the second kernel.
   __device__ __forceinline__ static void write_sums(const HeldRow<K> &row, float *partials) {

@@ -58,7 +58,9 @@ __device__ __forceinline__ float error_function(float a) { return erff(a); }
 template <int HALF>
 __device__ __forceinline__ float from_fp16(u32 pair) {
   float low, high;
-  asm("{.reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}" : "=f"(low), "=f"(high) : "r"(pair));
+  asm("{.reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}"
+      : "=f"(low), "=f"(high)
+      : "r"(pair));
   return HALF ? high : low;
 }
 
@@ -98,7 +100,8 @@ __device__ __forceinline__ u32 e4m3x2_to_fp16x2(u32 pair) {
 // One aligned access of 1, 2, 4, 8 or 16 bytes. This load stays where it is written, and sees the kernel's own stores.
 template <int BYTES>
 __device__ __forceinline__ void load_now(const char *at, u32 *w) {
-  if constexpr (BYTES == 16) asm volatile("ld.global.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "l"(at));
+  if constexpr (BYTES == 16)
+    asm volatile("ld.global.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "l"(at));
   if constexpr (BYTES == 8) asm volatile("ld.global.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(at));
   if constexpr (BYTES == 4) asm volatile("ld.global.b32 %0, [%1];" : "=r"(w[0]) : "l"(at));
   if constexpr (BYTES == 2) asm volatile("ld.global.u16 %0, [%1];" : "=r"(w[0]) : "l"(at));
@@ -108,7 +111,8 @@ __device__ __forceinline__ void load_now(const char *at, u32 *w) {
 // For memory that the kernel never writes: the compiler may move this load, share it or drop it.
 template <int BYTES>
 __device__ __forceinline__ void load_constant(const char *at, u32 *w) {
-  if constexpr (BYTES == 16) asm("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "l"(at));
+  if constexpr (BYTES == 16)
+    asm("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "l"(at));
   if constexpr (BYTES == 8) asm("ld.global.nc.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(at));
   if constexpr (BYTES == 4) asm("ld.global.nc.b32 %0, [%1];" : "=r"(w[0]) : "l"(at));
   if constexpr (BYTES == 2) asm("ld.global.nc.u16 %0, [%1];" : "=r"(w[0]) : "l"(at));
@@ -117,7 +121,8 @@ __device__ __forceinline__ void load_constant(const char *at, u32 *w) {
 
 template <int BYTES>
 __device__ __forceinline__ void store_now(char *at, const u32 *w) {
-  if constexpr (BYTES == 16) asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
+  if constexpr (BYTES == 16)
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
   if constexpr (BYTES == 8) asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(at), "r"(w[0]), "r"(w[1]));
   if constexpr (BYTES == 4) asm volatile("st.global.b32 [%0], %1;" ::"l"(at), "r"(w[0]));
   if constexpr (BYTES == 2) asm volatile("st.global.u16 [%0], %1;" ::"l"(at), "r"(w[0]));
@@ -150,7 +155,8 @@ __device__ __forceinline__ void copy_wait() {
 template <int BYTES>
 __device__ __forceinline__ void load_shared(int offset, u32 *w) {
   const u32 at = shared_address(offset);
-  if constexpr (BYTES == 16) asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "r"(at));
+  if constexpr (BYTES == 16)
+    asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "r"(at));
   if constexpr (BYTES == 8) asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "r"(at));
   if constexpr (BYTES == 4) asm volatile("ld.shared.b32 %0, [%1];" : "=r"(w[0]) : "r"(at));
 }

@@ -14,7 +14,8 @@ __device__ __forceinline__ void each_element(const Probe &probe, const Visit &vi
     const i64 row = probe.rows ? reinterpret_cast<const i64 *>(probe.rows)[nth] : nth;
     char *start = reinterpret_cast<char *>(probe.address);
     i64 rest = row;
-    for (int dim = probe.rank - 1; dim >= 0; rest /= probe.size[dim--]) start += rest % probe.size[dim] * probe.stride[dim];
+    for (int dim = probe.rank - 1; dim >= 0; rest /= probe.size[dim--])
+      start += rest % probe.size[dim] * probe.stride[dim];
     for (i64 column = thread_index(); column < probe.columns; column += PROBE_THREADS) {
       visit(nth, row, column, start + column * probe.column_stride);
     }
@@ -39,7 +40,8 @@ __device__ __forceinline__ void write_element(const Probe &probe, char *at, u32 
 // statistics cannot pass for another's.
 __device__ __forceinline__ float drawn_value(const Probe &probe, i64 row, i64 column) {
   const u64 of_row = scramble(probe.seed + scramble(row + 1)), bits = scramble(of_row + column * 0x9e3779b97f4a7c15);
-  const float a = (bits & 0x1fffff) * 0x1p-20F - 1, b = (bits >> 21 & 0x1fffff) * 0x1p-20F - 1, c = (bits >> 43) * 0x1p-20F - 1;
+  const float a = (bits & 0x1fffff) * 0x1p-20F - 1, b = (bits >> 21 & 0x1fffff) * 0x1p-20F - 1,
+              c = (bits >> 43) * 0x1p-20F - 1;
   const float value = probe.centre + probe.spread * (probe.uniform ? a : a + b + c);
   if (probe.row_kinds == 0) return value;
   const bool chosen = column == static_cast<i64>((of_row >> 8) % probe.columns);
@@ -88,7 +90,8 @@ extern "C" __global__ void survey(const Probe __grid_constant__ probe) {
 // Packs the rows together at `result`.
 extern "C" __global__ void collect(const Probe __grid_constant__ probe) {
   each_element(probe, [&](i64 nth, i64 /*row*/, i64 column, const char *at) {
-    write_element(probe, reinterpret_cast<char *>(probe.result) + (nth * probe.columns + column) * probe.element_bytes, read_element(probe, at));
+    write_element(probe, reinterpret_cast<char *>(probe.result) + (nth * probe.columns + column) * probe.element_bytes,
+                  read_element(probe, at));
   });
 }
 

@@ -51,7 +51,8 @@ struct RowReducer {
   static constexpr int SHARED_BYTES = WARPS > 1 ? (2 * Op::REDUCTIONS * BLOCK_WARPS * 4 + 15) / 16 * 16 : 0;
 
   __device__ __forceinline__ static float *shares(int half, int reduction) {
-    return reinterpret_cast<float *>(shared_memory()) + (half * Op::REDUCTIONS + reduction) * BLOCK_WARPS + K::slot() * WARPS;
+    return reinterpret_cast<float *>(shared_memory()) + (half * Op::REDUCTIONS + reduction) * BLOCK_WARPS +
+           K::slot() * WARPS;
   }
 
   template <class Kind>

@@ -25,7 +25,8 @@ struct HeldRow {
       constexpr int P = decltype(p)::value;
       Op::template settle<P>(Live(site, fragments[0], totals), row, totals);
 #pragma unroll
-      for (int step = 0; step < K::STEPS; step++) Op::template pass<P>(Live(site, fragments[step], totals), fragments[step].keep, row);
+      for (int step = 0; step < K::STEPS; step++)
+        Op::template pass<P>(Live(site, fragments[step], totals), fragments[step].keep, row);
       RowReducer<K>::template finish<P>(totals, half);
     });
     Op::template settle<Op::PASSES>(Live(site, fragments[0], totals), row, totals);

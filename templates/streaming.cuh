@@ -20,7 +20,8 @@ struct Streaming {
   }
 
   template <int ROUND>
-  __device__ __forceinline__ static void sweep(const Site<K> &site, const typename Op::Row &row, float *totals, float *partials, bool first_row) {
+  __device__ __forceinline__ static void sweep(const Site<K> &site, const typename Op::Row &row, float *totals,
+                                               float *partials, bool first_row) {
     constexpr bool LAST = ROUND == Op::PASSES - 1;
     double long_sums[TOTALS] = {};  // a thread's share of a wide row is too long a chain for fp32
 #pragma unroll 1

@@ -35,7 +35,8 @@ struct SumOutput {
       if (OUTER >> dim & 1) segment = segment * site.arguments.of_dim(dim, fnt_word_size) + site.at[dim];
     }
     const u64 block = (segment - folded) * chunks + partial;
-    return site.arguments.workspace()[(block * Op::SUMS + SUMS_BEFORE<Op, I>)*Op::D + index % REPEATS * PERIOD + column];
+    return site.arguments
+        .workspace()[(block * Op::SUMS + SUMS_BEFORE<Op, I>)*Op::D + index % REPEATS * PERIOD + column];
   }
 
   __device__ __forceinline__ static void run(const Arguments<Op> &arguments, u32 block, u32 blocks) {
@@ -54,7 +55,8 @@ struct SumOutput {
       for (u64 start = lane; start < terms; start += BATCH * lanes) {
         Vec<BATCH> batch;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) batch.at[i] = start + i * lanes < terms ? term(site, column, start + i * lanes) : 0;
+        for (int i = 0; i < BATCH; i++)
+          batch.at[i] = start + i * lanes < terms ? term(site, column, start + i * lanes) : 0;
         share += widen(join_columns<Sum>(batch));
       }
       shares[thread_index()] = narrow(share);

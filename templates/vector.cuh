@@ -6,7 +6,9 @@ struct Vec {
 };
 
 template <int V>
-__device__ __forceinline__ float element(const Vec<V> &vector, int i) { return vector.at[i]; }
+__device__ __forceinline__ float element(const Vec<V> &vector, int i) {
+  return vector.at[i];
+}
 __device__ __forceinline__ float element(float shared, int /*i*/) { return shared; }
 
 // Applies a scalar function to each column. An argument may be one value that the columns share.

@@ -20,9 +20,13 @@ enum {
   MAX_THREAD_REGISTERS = 255,
   MULTIPROCESSOR_REGISTERS = 65536,
   MAX_GRID_BLOCKS = 0x7fffffff,
+  PORTABLE_SHARED_BYTES = 99 << 10,  // that a block may have on every one
   OLDEST_ARCH = 80,
   DEFAULT_ARCH = 90,
 };
+
+// Of one point, so that no count of elements or bytes comes near overflowing.
+#define MAX_ELEMENTS (1LL << 46)
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

@@ -9,7 +9,8 @@ Graph graph_new(Arena *arena, int column_dim) { return (Graph){.arena = arena, .
 enum { KEY_WORDS = 8 };
 
 static void node_key(Node node, uint64_t key[KEY_WORDS]) {
-  const int fields[KEY_WORDS - 1] = {node.op, node.args[0], node.args[1], node.args[2], node.index, node.width, node.span};
+  const int fields[KEY_WORDS - 1] = {node.op,    node.args[0], node.args[1], node.args[2],
+                                     node.index, node.width,   node.span};
   for (int i = 0; i < KEY_WORDS - 1; i++) key[i] = (uint64_t)fields[i];
   memcpy(&key[KEY_WORDS - 1], &node.constant, sizeof node.constant);
 }

@@ -55,7 +55,9 @@ static int find_rounding(const char *name) {
 static Op find_function(const char *name) {
   if (find_rounding(name) != NOT_ROUNDED) return OP_ROUND;
   Op op = 0;
-  while (op < OP_COUNT && !((OPERATIONS[op].syntax == SYNTAX_CALL || op == OP_INDEX) && !strcmp(name, OPERATIONS[op].name))) op++;
+  while (op < OP_COUNT &&
+         !((OPERATIONS[op].syntax == SYNTAX_CALL || op == OP_INDEX) && !strcmp(name, OPERATIONS[op].name)))
+    op++;
   return op;
 }
 
@@ -64,11 +66,12 @@ bool is_function_name(const char *name) { return find_function(name) != OP_COUNT
 static bool point_at(Parser *parser, const char *place) {
   const int column = (int)(place - parser->line), before = column < QUOTED_BEFORE ? column : QUOTED_BEFORE;
   const Error cause = *parser->error;
-  return FAIL_INPUT(parser->error, "column %d: %s\n    %.*s\n    %*s^", column + 1, cause.message, before + QUOTED_AFTER,
-                    place - before, before, "");
+  return FAIL_INPUT(parser->error, "column %d: %s\n    %.*s\n    %*s^", column + 1, cause.message,
+                    before + QUOTED_AFTER, place - before, before, "");
 }
 
-#define REFUSE(parser, place, ...) (error_set((parser)->error, STATUS_INPUT, __VA_ARGS__), point_at(parser, place), false)
+#define REFUSE(parser, place, ...) \
+  (error_set((parser)->error, STATUS_INPUT, __VA_ARGS__), point_at(parser, place), false)
 
 // Skips spaces, and a comment to the end of the line.
 static char peek(Parser *parser) {
@@ -155,7 +158,8 @@ static bool refuse_function(Parser *parser, const char *name, const char *place)
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
     if (is_function_name(DTYPES[dtype].name)) *PUSH(parser->arena, &names) = DTYPES[dtype].name;
   }
-  return REFUSE(parser, place, "unknown function '%s'%s", name, word_suggestion(parser->arena, name, names.items, names.count));
+  return REFUSE(parser, place, "unknown function '%s'%s", name,
+                word_suggestion(parser->arena, name, names.items, names.count));
 }
 
 static bool parse_call(Parser *parser, const char *name, Value *value) {
@@ -173,11 +177,12 @@ static bool parse_call(Parser *parser, const char *name, Value *value) {
   const bool has_width = operation->takes_width && count == operation->arity + 1;
   if (count < COUNT_OF(given) && !accept(parser, ')')) return REFUSE(parser, parser->at, "expected ',' or ')'");
   if (count != operation->arity && !has_width) {
-    return REFUSE(parser, value->start, "%s takes %d argument%s%s", name, operation->arity, operation->arity > 1 ? "s" : "",
-                  operation->takes_width ? ", and a group's width if you like" : "");
+    return REFUSE(parser, value->start, "%s takes %d argument%s%s", name, operation->arity,
+                  operation->arity > 1 ? "s" : "", operation->takes_width ? ", and a group's width if you like" : "");
   }
   for (int i = 0; i < operation->arity; i++) node.args[i] = given[i].node;
-  if ((operation->reach == REACH_ROTATE || operation->reach == REACH_NORM) && node_of(parser, given[0]).span != SPAN_COLUMN) {
+  if ((operation->reach == REACH_ROTATE || operation->reach == REACH_NORM) &&
+      node_of(parser, given[0]).span != SPAN_COLUMN) {
     return REFUSE(parser, given[0].start, "%s needs a value for each column", name);
   }
   if (operation->reach == REACH_NORM) {
@@ -219,12 +224,14 @@ static bool parse_primary(Parser *parser, Value *value) {
     char *end;
     const double number = strtod(start, &end);
     parser->at = end;
-    if (isalnum((unsigned char)*end) || *end == '_' || *end == '.') return REFUSE(parser, start, "this is not a number");
+    if (isalnum((unsigned char)*end) || *end == '_' || *end == '.')
+      return REFUSE(parser, start, "this is not a number");
     return finish(parser, (Node){.op = OP_CONSTANT, .constant = number}, start, value);
   }
   const char *name = accept_name(parser);
   if (!name) return REFUSE(parser, start, "expected a name, a number or '('");
-  if (*parser->at == '.') return REFUSE(parser, parser->at, "a formula has no attributes or methods: write f(x), not x.f() or torch.f(x)");
+  if (*parser->at == '.')
+    return REFUSE(parser, parser->at, "a formula has no attributes or methods: write f(x), not x.f() or torch.f(x)");
   return accept(parser, '(') ? parse_call(parser, name, value) : look_up(parser, name, value);
 }
 
@@ -259,12 +266,14 @@ static bool parse_binary(Parser *parser, Syntax loosest, Value *value) {
   for (Op op; (op = peek_operator(parser)) != OP_COUNT && OPERATIONS[op].syntax >= loosest;) {
     const char *place = parser->at;
     const Syntax syntax = OPERATIONS[op].syntax;
-    if (compared && syntax == SYNTAX_COMPARISON) return REFUSE(parser, place, "comparisons do not chain: write (a < b) * (b < c)");
+    if (compared && syntax == SYNTAX_COMPARISON)
+      return REFUSE(parser, place, "comparisons do not chain: write (a < b) * (b < c)");
     if (strncmp(place, "//", 2) == 0) return REFUSE(parser, place, "there is no //: write floor(a / b)");
     compared |= syntax == SYNTAX_COMPARISON;
     parser->at += strlen(OPERATIONS[op].name);
     Value right;
-    if (!(syntax == SYNTAX_FACTOR ? parse_signed(parser, &right) : parse_binary(parser, syntax + 1, &right))) return false;
+    if (!(syntax == SYNTAX_FACTOR ? parse_signed(parser, &right) : parse_binary(parser, syntax + 1, &right)))
+      return false;
     if (!finish(parser, (Node){.op = op, .args = {value->node, right.node}}, place, value)) return false;
   }
   parser->depth -= nests;
@@ -308,7 +317,8 @@ static NodeId reduced_count(Graph *graph, Node node) {
 NodeId apply_table_formula(Graph *graph, const char *formula, Node node, NodeId result, NodeId gradient) {
   static const char *const argument_names[] = {"a", "b", "c"};
   Scope scope = {.graph = graph, .internal = true};
-  for (int i = 0; i < node_arity(node) && i < COUNT_OF(argument_names); i++) scope_bind(&scope, argument_names[i], node.args[i]);
+  for (int i = 0; i < node_arity(node) && i < COUNT_OF(argument_names); i++)
+    scope_bind(&scope, argument_names[i], node.args[i]);
   scope_bind(&scope, "r", result);
   scope_bind(&scope, "g", gradient);
   if (OPERATIONS[node.op].takes_width) scope_bind(&scope, "w", graph_constant(graph, node.width));

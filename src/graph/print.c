@@ -36,7 +36,8 @@ static Expression express(Arena *arena, Node node, const Expression *printed, co
     case OP_SIZE: return (Expression){names->dims[node.index], SYNTAX_CALL};
     case OP_INDEX: return (Expression){arena_printf(arena, "index(%s)", names->dims[node.index]), SYNTAX_CALL};
     case OP_NEG:
-      return (Expression){arena_printf(arena, "-%s", operand_text(arena, printed[node.args[0]], SYNTAX_POWER)), SYNTAX_PREFIX};
+      return (Expression){arena_printf(arena, "-%s", operand_text(arena, printed[node.args[0]], SYNTAX_POWER)),
+                          SYNTAX_PREFIX};
     default: break;
   }
   if (operation->syntax == SYNTAX_CALL || operation->syntax == SYNTAX_NONE) return call(arena, node, printed);

@@ -1,18 +1,31 @@
 #include "kernel/launch.h"
 
-_Static_assert((int)fnt_most_dims == MAX_DIMS && DIM_ONE == -1 && NO_OPERAND == -1 && SPAN_ROW == 0, "the launcher's conventions");
+_Static_assert((int)fnt_most_dims == MAX_DIMS && DIM_ONE == -1 && NO_OPERAND == -1 && SPAN_ROW == 0,
+               "the launcher's conventions");
 
 fnt_operand launcher_operand(const Operand *operand) {
-  static const int roles[] = {[ROLE_INPUT] = fnt_role_input, [ROLE_SCALAR] = fnt_role_scalar, [ROLE_OUTPUT] = fnt_role_output, [ROLE_SUM] = fnt_role_sum};
+  static const int roles[] = {[ROLE_INPUT] = fnt_role_input,
+                              [ROLE_SCALAR] = fnt_role_scalar,
+                              [ROLE_OUTPUT] = fnt_role_output,
+                              [ROLE_SUM] = fnt_role_sum};
   const Layout *layout = &operand->layout;
-  fnt_operand result = {roles[operand->role], DTYPES[operand->dtype].bytes, operand->is_gradient, operand->twin, layout->span, layout->period, layout->rank, {0}};
+  fnt_operand result = {roles[operand->role], DTYPES[operand->dtype].bytes,
+                        operand->is_gradient, operand->twin,
+                        layout->span,         layout->period,
+                        layout->rank,         {0}};
   memcpy(result.dim, layout->dim, sizeof result.dim);
   return result;
 }
 
 fnt_point launcher_point(const Variant *variant, const Profile *profile, int64_t rows) {
-  return (fnt_point){profile->columns, rows, variant_block_threads(variant), variant->on[AXIS_ROWS], variant->on[AXIS_VECTOR],
-                     (int)variant_shared_bytes(variant, profile), variant->on[AXIS_GRID], variant_outer_dims(variant, profile)};
+  return (fnt_point){profile->columns,
+                     rows,
+                     variant_block_threads(variant),
+                     variant->on[AXIS_ROWS],
+                     variant->on[AXIS_VECTOR],
+                     (int)variant_shared_bytes(variant, profile),
+                     variant->on[AXIS_GRID],
+                     variant_outer_dims(variant, profile)};
 }
 
 fnt_routine launcher_routine(Arena *arena, const Profile *profile, const Variant *variant) {

@@ -53,7 +53,9 @@ static const char *literal(Arena *arena, double value) {
   return arena_printf(arena, "%s%sF", digits, strpbrk(digits, ".e") ? "" : ".0");
 }
 
-static bool is_row_width(const Cutter *cutter, Node node) { return node.op == OP_SIZE && node.index == cutter->graph->column_dim; }
+static bool is_row_width(const Cutter *cutter, Node node) {
+  return node.op == OP_SIZE && node.index == cutter->graph->column_dim;
+}
 
 static bool changes_within(Node node, int64_t width) { return node.span != SPAN_ROW && node.span % width != 0; }
 
@@ -80,9 +82,14 @@ static const char *arithmetic(Block *block, Node node) {
   for (int side = 0; (node.op == OP_ADD || node.op == OP_SUB) && side < 2; side++) {
     NodeId arguments[3] = {[2] = node.args[1 - side]};
     if (!as_factors(cutter, node.args[side], node.span, arguments)) continue;
-    return apply(block, node.op == OP_ADD ? "fused" : side == 0 ? "fused_minus" : "minus_fused", node.span, arguments, 3);
+    return apply(block,
+                 node.op == OP_ADD ? "fused"
+                 : side == 0       ? "fused_minus"
+                                   : "minus_fused",
+                 node.span, arguments, 3);
   }
-  if (node.op == OP_DIV && is_row_width(cutter, graph_node(cutter->graph, node.args[1])) && is_power_of_two(cutter->columns)) {
+  if (node.op == OP_DIV && is_row_width(cutter, graph_node(cutter->graph, node.args[1])) &&
+      is_power_of_two(cutter->columns)) {
     return arena_printf(cutter->arena, node.span == SPAN_COLUMN ? "each<mul, V>(%s, %s)" : "mul(%s, %s)",
                         value_of(block, node.args[0]), literal(cutter->arena, 1 / (double)cutter->columns));
   }
@@ -93,7 +100,8 @@ static const char *arithmetic(Block *block, Node node) {
 static const char *as_terms(Block *block, NodeId id) {
   const int span = graph_node(block->cutter->graph, id).span;
   if (span == SPAN_COLUMN) return value_of(block, id);
-  return arena_printf(block->cutter->arena, "once<%" PRId64 ">(%s, %s)", width_in(span, block->cutter->columns), block->io, value_of(block, id));
+  return arena_printf(block->cutter->arena, "once<%" PRId64 ">(%s, %s)", width_in(span, block->cutter->columns),
+                      block->io, value_of(block, id));
 }
 
 // The arguments of `accumulate` or `gather`, for a sum.
@@ -115,9 +123,11 @@ static const char *across_columns(Block *block, Node node) {
   inner.outer = block;
   inner.width = width;
   LINE(&inner, "return %s;", as_terms(&inner, node.args[0]));
-  const char *function = node.op == OP_ROTATE_HALF ? "rotate_half<" : arena_printf(cutter->arena, "reduce_group<%s, ", OPERATIONS[node.op].cuda);
-  return arena_printf(cutter->arena, "%s%" PRId64 ">(%s, %s, [&](const auto &%s) {\n%s%*s})", function, width, block->io, own,
-                      inner.io, text_string(&body), 6 + 2 * block->depth, "");
+  const char *function = node.op == OP_ROTATE_HALF
+                             ? "rotate_half<"
+                             : arena_printf(cutter->arena, "reduce_group<%s, ", OPERATIONS[node.op].cuda);
+  return arena_printf(cutter->arena, "%s%" PRId64 ">(%s, %s, [&](const auto &%s) {\n%s%*s})", function, width,
+                      block->io, own, inner.io, text_string(&body), 6 + 2 * block->depth, "");
 }
 
 // For a rounding, the packed bits.
@@ -131,7 +141,8 @@ static const char *compute(Block *block, Node node) {
     case OP_INDEX:
       return node.span == SPAN_COLUMN ? arena_printf(cutter->arena, "column_indexes(%s)", block->io)
                                       : arena_printf(cutter->arena, "index_of<%d>(io)", node.index);
-    case OP_ROUND: return arena_printf(cutter->arena, "pack<%s>(%s)", DTYPES[node.index].cuda, value_of(block, node.args[0]));
+    case OP_ROUND:
+      return arena_printf(cutter->arena, "pack<%s>(%s)", DTYPES[node.index].cuda, value_of(block, node.args[0]));
     case OP_SUM:
     case OP_AMAX:
     case OP_ROTATE_HALF: return across_columns(block, node);
@@ -167,7 +178,8 @@ static const char *variable_of(Block *block, NodeId id) {
   if (may_keep && cutter->computed_in[id] >= 0) return keep_from_earlier(cutter, id);
   const char *expression = compute(block, node);
   if (may_keep) cutter->computed_in[id] = block->pass;
-  block->names[id] = block->depth ? arena_printf(cutter->arena, "v%d_%d", id, block->depth) : arena_printf(cutter->arena, "v%d", id);
+  block->names[id] =
+      block->depth ? arena_printf(cutter->arena, "v%d_%d", id, block->depth) : arena_printf(cutter->arena, "v%d", id);
   LINE(block, "const %s %s = %s;", type_of(node), block->names[id], expression);
   return block->names[id];
 }
@@ -176,12 +188,14 @@ static const char *value_of(Block *block, NodeId id) {
   const Node node = graph_node(block->cutter->graph, id);
   const char *variable = variable_of(block, id);
   if (node.op != OP_ROUND) return variable;
-  return arena_printf(block->cutter->arena, "%s<%s>(%s)", node.span == SPAN_COLUMN ? "unpack" : "unpack_one", DTYPES[node.index].cuda, variable);
+  return arena_printf(block->cutter->arena, "%s<%s>(%s)", node.span == SPAN_COLUMN ? "unpack" : "unpack_one",
+                      DTYPES[node.index].cuda, variable);
 }
 
 static void write_store(Block *block, const Operand *output) {
-  const char *bits = output->dtype == DTYPE_FP32 ? arena_printf(block->cutter->arena, "pack<FP32>(%s)", value_of(block, output->value))
-                                                 : variable_of(block, output->value);
+  const char *bits = output->dtype == DTYPE_FP32
+                         ? arena_printf(block->cutter->arena, "pack<FP32>(%s)", value_of(block, output->value))
+                         : variable_of(block, output->value);
   LINE(block, "store<the_%s>(io, %s);", output->name, bits);
 }
 
@@ -196,7 +210,8 @@ static int assign_stages(Cutter *cutter) {
   int passes = 0;
   for (NodeId id = 0; id < cutter->graph->nodes.count; id++) {
     const Node node = graph_node(cutter->graph, id);
-    for (int i = 0; i < node_arity(node); i++) cutter->stage[id] = (int)larger(cutter->stage[id], cutter->stage[node.args[i]]);
+    for (int i = 0; i < node_arity(node); i++)
+      cutter->stage[id] = (int)larger(cutter->stage[id], cutter->stage[node.args[i]]);
     cutter->stage[id] += is_row_reduction(node);
     cutter->computed_in[id] = -1;
     if (cutter->uses[id]) passes = (int)larger(passes, cutter->stage[id]);
@@ -225,7 +240,8 @@ static void write_pass(Cutter *cutter, int pass, int *slots) {
     if (!cutter->uses[id] || !is_row_reduction(node) || cutter->stage[id] != pass + 1) continue;
     slots[id] = cutter->passes->reductions.count;
     *PUSH(cutter->arena, &cutter->passes->reductions) = (RowReduction){pass, node.op == OP_SUM};
-    LINE(&block, "accumulate<%d>(io, %s);", slots[id], (node.op == OP_SUM ? as_summands : as_terms)(&block, node.args[0]));
+    LINE(&block, "accumulate<%d>(io, %s);", slots[id],
+         (node.op == OP_SUM ? as_summands : as_terms)(&block, node.args[0]));
   }
 }
 
@@ -236,7 +252,8 @@ static void write_settle(Cutter *cutter, int stage, const int *slots) {
     const bool is_literal = node.op == OP_CONSTANT || is_row_width(cutter, node);
     if (!cutter->uses[id] || node.span != SPAN_ROW || cutter->stage[id] != stage || is_literal) continue;
     text_printf(&cutter->passes->row_members, "    %s v%d;\n", type_of(node), id);
-    LINE(&block, "row.v%d = %s;", id, is_row_reduction(node) ? arena_printf(cutter->arena, "totals[%d]", slots[id]) : compute(&block, node));
+    LINE(&block, "row.v%d = %s;", id,
+         is_row_reduction(node) ? arena_printf(cutter->arena, "totals[%d]", slots[id]) : compute(&block, node));
   }
   for (int i = 0; stage == cutter->passes->count && i < cutter->routine->operands.count; i++) {
     const Operand *output = routine_operand(cutter->routine, i);
@@ -246,10 +263,22 @@ static void write_settle(Cutter *cutter, int stage, const int *slots) {
 
 bool cut_into_passes(Arena *arena, const Routine *routine, int64_t columns, Passes *passes, Error *error) {
   const int nodes = routine->graph.nodes.count;
-  Cutter cutter = {arena, routine, &routine->graph, columns, routine_count_uses(arena, routine), NEW(arena, int, nodes),
-                   NEW(arena, int, nodes), NEW(arena, bool, nodes), passes, 0};
+  Cutter cutter = {arena,
+                   routine,
+                   &routine->graph,
+                   columns,
+                   routine_count_uses(arena, routine),
+                   NEW(arena, int, nodes),
+                   NEW(arena, int, nodes),
+                   NEW(arena, bool, nodes),
+                   passes,
+                   0};
   const int count = assign_stages(&cutter);
-  *passes = (Passes){count, NEW(arena, Text, count + 1), NEW(arena, Text, count + 1), {.arena = arena}, .keep_members = {.arena = arena}};
+  *passes = (Passes){count,
+                     NEW(arena, Text, count + 1),
+                     NEW(arena, Text, count + 1),
+                     {.arena = arena},
+                     .keep_members = {.arena = arena}};
   int *slots = NEW(arena, int, nodes);
   for (int stage = 0; stage <= count; stage++) {
     passes->pass[stage].arena = passes->settle[stage].arena = arena;

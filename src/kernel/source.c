@@ -9,7 +9,8 @@
 static const char *boolean(bool value) { return value ? "true" : "false"; }
 
 static const char *role_name(const Routine *routine, const Operand *operand) {
-  if (operand->role != ROLE_INPUT) return operand->role == ROLE_SCALAR ? "SCALAR" : operand->role == ROLE_SUM ? "SUM" : "OUTPUT";
+  if (operand->role != ROLE_INPUT)
+    return operand->role == ROLE_SCALAR ? "SCALAR" : operand->role == ROLE_SUM ? "SUM" : "OUTPUT";
   return operand_is_streamed(routine, operand) ? "STREAMED" : operand->layout.span == SPAN_COLUMN ? "REUSED" : "COARSE";
 }
 
@@ -26,9 +27,9 @@ static void put_operands(Text *text, const Routine *routine) {
   text_put(text, " };\n  static constexpr Operand operands[] = {\n");
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *operand = routine_operand(routine, i);
-    text_printf(text, "      {%s, %s, %u, %d, %d, %s, %s},  // %s\n", DTYPES[operand->dtype].cuda, role_name(routine, operand),
-                layout_dims(&operand->layout, routine_rank(routine)), operand->layout.span, operand->layout.period,
-                boolean(operand->is_gradient), boolean(is_in_place(routine, i)), operand->name);
+    text_printf(text, "      {%s, %s, %u, %d, %d, %s, %s},  // %s\n", DTYPES[operand->dtype].cuda,
+                role_name(routine, operand), layout_dims(&operand->layout, routine_rank(routine)), operand->layout.span,
+                operand->layout.period, boolean(operand->is_gradient), boolean(is_in_place(routine, i)), operand->name);
   }
   text_put(text, "  };\n");
 }
@@ -42,29 +43,36 @@ static void put_branches(Text *text, const Text *bodies, int count) {
 
 bool kernel_op(Arena *arena, const Routine *routine, int64_t columns, KernelOp *op, Error *error) {
   const int leading = routine_rank(routine) - 1;
-  if (fnt_plan_words + leading * fnt_dim_words + routine->operands.count * (fnt_word_strides + leading) > fnt_most_words) {
-    return FAIL_INPUT(error, "this cannot be scheduled: the strides of %d operands in %d dimensions outgrow a kernel's argument",
-                      routine->operands.count, leading + 1);
+  if (fnt_plan_words + leading * fnt_dim_words + routine->operands.count * (fnt_word_strides + leading) >
+      fnt_most_words) {
+    return FAIL_INPUT(
+        error, "this cannot be scheduled: the strides of %d operands in %d dimensions outgrow a kernel's argument",
+        routine->operands.count, leading + 1);
   }
   Passes passes;
   if (!cut_into_passes(arena, routine, columns, &passes, error)) return false;
   op->profile = routine_profile(routine, columns);
   Text text = {.arena = arena};
-  text_printf(&text, "  static constexpr int D = %" PRId64 ", LEADING = %d, OPERANDS = %d, PASSES = %d, REDUCTIONS = %d, SUMS = %d;\n",
+  text_printf(&text,
+              "  static constexpr int D = %" PRId64
+              ", LEADING = %d, OPERANDS = %d, PASSES = %d, REDUCTIONS = %d, SUMS = %d;\n",
               columns, leading, routine->operands.count, passes.count, passes.reductions.count, op->profile.sums);
   text_printf(&text, "  static constexpr bool DEFERS_STORES = %s;\n", boolean(op->profile.defers_stores));
   put_operands(&text, routine);
   text_put(&text, "  static constexpr Reduction reductions[REDUCTIONS + 1] = {");
   for (int i = 0; i < passes.reductions.count; i++) {
-    text_printf(&text, "%s{%d, %s}", i ? ", " : "", passes.reductions.items[i].pass, boolean(passes.reductions.items[i].is_sum));
+    text_printf(&text, "%s{%d, %s}", i ? ", " : "", passes.reductions.items[i].pass,
+                boolean(passes.reductions.items[i].is_sum));
   }
-  text_printf(&text, "};\n  struct Row {\n%s  };\n  template <int V>\n  struct Keep {\n%s  };\n", text_string(&passes.row_members),
-              text_string(&passes.keep_members));
-  text_put(&text, "\n  template <int P, class Io>\n"
-                  "  __device__ __forceinline__ static void settle(const Io &io, Row &row, const float *totals) {\n");
+  text_printf(&text, "};\n  struct Row {\n%s  };\n  template <int V>\n  struct Keep {\n%s  };\n",
+              text_string(&passes.row_members), text_string(&passes.keep_members));
+  text_put(&text,
+           "\n  template <int P, class Io>\n"
+           "  __device__ __forceinline__ static void settle(const Io &io, Row &row, const float *totals) {\n");
   put_branches(&text, passes.settle, passes.count + 1);
-  text_put(&text, "\n  template <int P, class Io, int V>\n"
-                  "  __device__ __forceinline__ static void pass(const Io &io, Keep<V> &keep, const Row &row) {\n");
+  text_put(&text,
+           "\n  template <int P, class Io, int V>\n"
+           "  __device__ __forceinline__ static void pass(const Io &io, Keep<V> &keep, const Row &row) {\n");
   put_branches(&text, passes.pass, passes.count);
   op->body = text_string(&text);
   return true;
@@ -80,7 +88,8 @@ static void put_foundation(Text *text, Target target) {
 }
 
 void put_templates(Text *text, Target target, unsigned schedules, bool with_sums) {
-  static const char *const common[] = {"arguments.h", "math.cuh", "memory.cuh", "reduce.cuh", "io.cuh", "groups.cuh", "grid.cuh"};
+  static const char *const common[] = {"arguments.h", "math.cuh",   "memory.cuh", "reduce.cuh",
+                                       "io.cuh",      "groups.cuh", "grid.cuh"};
   put_foundation(text, target);
   for (int i = 0; i < COUNT_OF(common); i++) put_template(text, common[i]);
   if (schedules & (1 << SCHEDULE_RESIDENT | 1 << SCHEDULE_PERSISTENT)) put_template(text, "resident.cuh");
@@ -89,21 +98,30 @@ void put_templates(Text *text, Target target, unsigned schedules, bool with_sums
   if (with_sums) put_template(text, "sums.cuh");
 }
 
-void put_op(Text *text, const KernelOp *op, const char *op_name) { text_printf(text, "struct %s {\n%s};\n\n", op_name, op->body); }
+void put_op(Text *text, const KernelOp *op, const char *op_name) {
+  text_printf(text, "struct %s {\n%s};\n\n", op_name, op->body);
+}
 
-void put_row_kernel(Text *text, const KernelOp *op, const char *op_name, const Variant *variant, Access access, const char *name) {
+void put_row_kernel(Text *text, const KernelOp *op, const char *op_name, const Variant *variant, Access access,
+                    const char *name) {
   static const char *const schedules[] = {"Resident", "Persistent", "Streaming"};
   const int *on = variant->on;
-  const char *hold = on[AXIS_SCHEDULE] == SCHEDULE_STREAMING ? "HOLD_OVERWRITTEN" : on[AXIS_LOADS] == LOADS_EARLY ? "HOLD_ALL" : "HOLD_STREAMED";
+  const char *hold = on[AXIS_SCHEDULE] == SCHEDULE_STREAMING ? "HOLD_OVERWRITTEN"
+                     : on[AXIS_LOADS] == LOADS_EARLY         ? "HOLD_ALL"
+                                                             : "HOLD_STREAMED";
   text_printf(text, "__global__ void __launch_bounds__(%d) %s(const Arguments<%s> __grid_constant__ arguments) {\n",
               variant_block_threads(variant), name, op_name);
-  text_printf(text, "  run_grid<%s, Variant<%s, %d, %d, %d, %s, %d, %u, %s>, %" PRId64 ">(arguments);\n}\n\n", schedules[on[AXIS_SCHEDULE]],
-              op_name, on[AXIS_THREADS], on[AXIS_ROWS], on[AXIS_VECTOR], hold, on[AXIS_STAGES], variant_outer_dims(variant, &op->profile),
-              boolean(access == ACCESS_PACKED), variant_shared_bytes(variant, &op->profile));
+  text_printf(text, "  run_grid<%s, Variant<%s, %d, %d, %d, %s, %d, %u, %s>, %" PRId64 ">(arguments);\n}\n\n",
+              schedules[on[AXIS_SCHEDULE]], op_name, on[AXIS_THREADS], on[AXIS_ROWS], on[AXIS_VECTOR], hold,
+              on[AXIS_STAGES], variant_outer_dims(variant, &op->profile), boolean(access == ACCESS_PACKED),
+              variant_shared_bytes(variant, &op->profile));
 }
 
 void put_sum_kernel(Text *text, const KernelOp *op, const char *op_name, const Variant *variant, const char *name) {
-  text_printf(text, "__global__ void __launch_bounds__(fnt_sum_threads) %s(const Arguments<%s> __grid_constant__ arguments) {\n", name, op_name);
+  text_printf(
+      text,
+      "__global__ void __launch_bounds__(fnt_sum_threads) %s(const Arguments<%s> __grid_constant__ arguments) {\n",
+      name, op_name);
   text_printf(text, "  add_up_sums<%s, %u>(arguments);\n}\n\n", op_name, variant_outer_dims(variant, &op->profile));
 }
 

@@ -17,8 +17,8 @@ typedef enum { ACCESS_PACKED, ACCESS_STRIDED, ACCESS_COUNT } Access;
 typedef enum { TARGET_GPU, TARGET_EMULATOR } Target;
 
 // The kernels in a module. The second is there only if the routine has sums.
-#define ROW_KERNEL "fnt_rows"
-#define SUM_KERNEL "fnt_sums"
+#define ROW_KERNEL "row_kernel"
+#define SUM_KERNEL "sum_kernel"
 
 // A whole translation unit for one variant.
 const char *module_source(Arena *arena, const KernelOp *op, const Variant *variant, Access access, Target target);
@@ -28,5 +28,6 @@ const char *probe_source(Arena *arena, Target target);
 // The pieces, for a header that holds many kernels. `schedules` has a bit for each that is needed.
 void put_templates(Text *text, Target target, unsigned schedules, bool with_sums);
 void put_op(Text *text, const KernelOp *op, const char *op_name);
-void put_row_kernel(Text *text, const KernelOp *op, const char *op_name, const Variant *variant, Access access, const char *name);
+void put_row_kernel(Text *text, const KernelOp *op, const char *op_name, const Variant *variant, Access access,
+                    const char *name);
 void put_sum_kernel(Text *text, const KernelOp *op, const char *op_name, const Variant *variant, const char *name);

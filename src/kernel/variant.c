@@ -57,7 +57,9 @@ bool operand_is_streamed(const Routine *routine, const Operand *operand) {
          layout_dims(&operand->layout, rank) == all_leading_dims(rank);
 }
 
-static bool reaches_across(Node node) { return node.op == OP_ROTATE_HALF || (OPERATIONS[node.op].reach == REACH_REDUCE && node.span != SPAN_ROW); }
+static bool reaches_across(Node node) {
+  return node.op == OP_ROTATE_HALF || (OPERATIONS[node.op].reach == REACH_REDUCE && node.span != SPAN_ROW);
+}
 
 // A vector lies within one group, and either holds whole rotations or lies within one half.
 static bool vector_fits(const Routine *routine, int64_t columns, int vector) {
@@ -80,7 +82,8 @@ static bool reads_overwritten_across(const Routine *routine) {
   bool *tainted = NEW(&arena, bool, graph->nodes.count), found = false;
   for (NodeId id = 0; id < graph->nodes.count; id++) {
     const Node node = graph_node(graph, id);
-    for (int i = 0; node.op == OP_INPUT && i < routine->operands.count; i++) tainted[id] |= routine_operand(routine, i)->overwrites == node.index;
+    for (int i = 0; node.op == OP_INPUT && i < routine->operands.count; i++)
+      tainted[id] |= routine_operand(routine, i)->overwrites == node.index;
     for (int i = 0; node.span != SPAN_ROW && i < node_arity(node); i++) tainted[id] |= tainted[node.args[i]];
     found |= tainted[id] && (reaches_across(node) || (node.op == OP_INPUT && node.span != SPAN_COLUMN));
   }
@@ -89,7 +92,8 @@ static bool reads_overwritten_across(const Routine *routine) {
 }
 
 Profile routine_profile(const Routine *routine, int64_t columns) {
-  Profile profile = {routine, columns, MAX_VECTOR, .sums = routine_sum_count(routine), .defers_stores = reads_overwritten_across(routine)};
+  Profile profile = {routine, columns, MAX_VECTOR, .sums = routine_sum_count(routine),
+                     .defers_stores = reads_overwritten_across(routine)};
   while (!vector_fits(routine, columns, profile.widest_vector)) profile.widest_vector /= 2;
   Arena arena = {0};
   const int *uses = routine_count_uses(&arena, routine);
@@ -127,8 +131,10 @@ unsigned variant_outer_dims(const Variant *variant, const Profile *profile) {
 // The schedules assert that this is what they use.
 int64_t variant_shared_bytes(const Variant *variant, const Profile *profile) {
   const int64_t block = variant_block_threads(variant), vector = variant->on[AXIS_VECTOR], fp32 = sizeof(float);
-  const int64_t shares = variant->on[AXIS_THREADS] > WARP_THREADS ? 2 * fp32 * profile->reductions * (block / WARP_THREADS) : 0;
-  const int64_t ring = variant->on[AXIS_STAGES] * block * variant_steps(variant, profile) * vector * profile->streamed_bytes;
+  const int64_t shares =
+      variant->on[AXIS_THREADS] > WARP_THREADS ? 2 * fp32 * profile->reductions * (block / WARP_THREADS) : 0;
+  const int64_t ring =
+      variant->on[AXIS_STAGES] * block * variant_steps(variant, profile) * vector * profile->streamed_bytes;
   const bool exchanges = variant->on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT && profile->sums > 0;
   return larger(round_up(shares, 16) + ring, exchanges ? block * vector * fp32 : 0);
 }
@@ -141,20 +147,30 @@ static const char *schedule_objection(const Variant *variant, const Profile *pro
     if (profile->defers_stores) return "streaming would overwrite columns that it has yet to read";
     return (profile->sums > 0) == (on[AXIS_GRID] > 0) ? NULL : "streaming has a grid just when it adds up over rows";
   }
-  if (variant_steps(variant, profile) * on[AXIS_VECTOR] > MOST_HELD_COLUMNS) return "the row is too wide for these threads' registers";
+  if (variant_steps(variant, profile) * on[AXIS_VECTOR] > MOST_HELD_COLUMNS)
+    return "the row is too wide for these threads' registers";
   if (on[AXIS_SCHEDULE] == SCHEDULE_RESIDENT) {
-    return profile->sums > 0 ? "the resident schedule cannot add up over rows" : on[AXIS_GRID] > 0 ? "the resident schedule has no fixed grid" : NULL;
+    return profile->sums > 0   ? "the resident schedule cannot add up over rows"
+           : on[AXIS_GRID] > 0 ? "the resident schedule has no fixed grid"
+                               : NULL;
   }
-  if (on[AXIS_STAGES] > 0 && on[AXIS_VECTOR] * profile->narrowest_streamed < 4) return "stages need loads of 4 bytes or more";
+  if (on[AXIS_STAGES] > 0 && on[AXIS_VECTOR] * profile->narrowest_streamed < 4)
+    return "stages need loads of 4 bytes or more";
   return on[AXIS_GRID] > 0 ? NULL : "the persistent schedule needs a grid";
 }
 
-const char *variant_objection(const Variant *variant, const Profile *profile, const GpuLimits *gpu) {
-  const int threads = variant->on[AXIS_THREADS], vector = variant->on[AXIS_VECTOR], block = variant_block_threads(variant);
-  if (!is_power_of_two(vector) || vector > profile->widest_vector) return "the vector does not divide the row and its groups";
-  if (!is_power_of_two(threads) && threads % WARP_THREADS != 0) return "threads is neither a power of two nor a multiple of 32";
-  if (block % WARP_THREADS != 0 || block > MAX_BLOCK_THREADS) return "threads times rows is not a multiple of 32 up to 1024";
+const char *variant_objection(const Variant *variant, const Profile *profile) {
+  const int threads = variant->on[AXIS_THREADS], vector = variant->on[AXIS_VECTOR],
+            block = variant_block_threads(variant);
+  if (!is_power_of_two(vector) || vector > profile->widest_vector)
+    return "the vector does not divide the row and its groups";
+  if (!is_power_of_two(threads) && threads % WARP_THREADS != 0)
+    return "threads is neither a power of two nor a multiple of 32";
+  if (block % WARP_THREADS != 0 || block > MAX_BLOCK_THREADS)
+    return "threads times rows is not a multiple of 32 up to 1024";
   const char *objection = schedule_objection(variant, profile);
   if (objection) return objection;
-  return variant_shared_bytes(variant, profile) > gpu->shared_bytes ? "it needs more shared memory than the GPU has" : NULL;
+  return variant_shared_bytes(variant, profile) > PORTABLE_SHARED_BYTES
+             ? "it needs more shared memory than some GPUs have"
+             : NULL;
 }

@@ -1,7 +1,6 @@
 // A schedule with its constants, and what follows from them.
 #pragma once
 
-#include "base/gpu.h"
 #include "spec/problem.h"
 
 typedef struct {
@@ -31,11 +30,13 @@ Profile routine_profile(const Routine *routine, int64_t columns);
 // A value for each row and column, read once.
 bool operand_is_streamed(const Routine *routine, const Operand *operand);
 
-static inline int variant_block_threads(const Variant *variant) { return variant->on[AXIS_THREADS] * variant->on[AXIS_ROWS]; }
+static inline int variant_block_threads(const Variant *variant) {
+  return variant->on[AXIS_THREADS] * variant->on[AXIS_ROWS];
+}
 // Vectors of a row for each thread.
 int64_t variant_steps(const Variant *variant, const Profile *profile);
 // The leading dimensions that stay the same within a block.
 unsigned variant_outer_dims(const Variant *variant, const Profile *profile);
 int64_t variant_shared_bytes(const Variant *variant, const Profile *profile);
-// Why the variant cannot run this routine on such a GPU, or null if it can.
-const char *variant_objection(const Variant *variant, const Profile *profile, const GpuLimits *gpu);
+// Why the variant cannot run this routine on every supported GPU, or null if it can.
+const char *variant_objection(const Variant *variant, const Profile *profile);

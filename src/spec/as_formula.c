@@ -15,7 +15,8 @@ static void add_operand(Arena *arena, cJSON *operands, const Problem *problem, c
   cJSON_AddStringToObject(object, "dtype", DTYPES[operand->dtype].name);
   if (!operand->has_strides) return;
   cJSON *strides = cJSON_AddArrayToObject(object, "strides");
-  for (int i = 0; i < operand->layout.rank; i++) cJSON_AddItemToArray(strides, cJSON_CreateNumber((double)operand->strides[i]));
+  for (int i = 0; i < operand->layout.rank; i++)
+    cJSON_AddItemToArray(strides, cJSON_CreateNumber((double)operand->strides[i]));
 }
 
 cJSON *problem_as_formula(Arena *arena, const Problem *problem) {

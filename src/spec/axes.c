@@ -1,7 +1,8 @@
 #include "spec/axes.h"
 
 const AxisInfo AXES[AXIS_COUNT] = {
-    [AXIS_SCHEDULE] = {"schedule", "how rows reach the threads", 0, SCHEDULE_STREAMING, {"resident", "persistent", "streaming"}},
+    [AXIS_SCHEDULE] =
+        {"schedule", "how rows reach the threads", 0, SCHEDULE_STREAMING, {"resident", "persistent", "streaming"}},
     [AXIS_THREADS] = {"threads", "threads a row: a power of two, or a multiple of 32", 1, MAX_BLOCK_THREADS, {0}},
     [AXIS_ROWS] = {"rows", "rows a block", 1, MAX_BLOCK_THREADS, {0}},
     [AXIS_VECTOR] = {"vector", "columns a load: a power of two that divides the row", 1, MAX_VECTOR, {0}},

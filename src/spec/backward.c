@@ -32,9 +32,11 @@ static Routine differentiate(Arena *arena, const Routine *written, const bool *w
     if (!wanted[i]) continue;
     const Layout *layout = &routine_operand(written, i)->layout;
     NodeId gradient = gradients[graph_input(&both.graph, i, layout->span)];
-    if (gradient == NO_NODE) gradient = graph_along(&both.graph, OP_SPREAD, graph_constant(&both.graph, 0), layout->span);
+    if (gradient == NO_NODE)
+      gradient = graph_along(&both.graph, OP_SPREAD, graph_constant(&both.graph, 0), layout->span);
     const bool broadcasts = layout_dims(layout, rank) != all_leading_dims(rank) || layout->period;
-    routine_add_output(&both, gradient_of(arena, routine_operand(written, i), broadcasts ? ROLE_SUM : ROLE_OUTPUT), gradient);
+    routine_add_output(&both, gradient_of(arena, routine_operand(written, i), broadcasts ? ROLE_SUM : ROLE_OUTPUT),
+                       gradient);
   }
 
   Graph expanded = graph_new(arena, both.graph.column_dim);

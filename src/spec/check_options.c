@@ -12,7 +12,8 @@ static bool check_operand_name(const Reader *reader, const cJSON *member, bool w
   for (int direction = 0; direction < problem->direction_count; direction++) {
     const Routine *routine = &problem->routines[direction];
     for (int i = 0; i < routine->operands.count; i++) {
-      if (operand_is_written(routine_operand(routine, i)) == written) *PUSH(reader->arena, &names) = routine_operand(routine, i)->name;
+      if (operand_is_written(routine_operand(routine, i)) == written)
+        *PUSH(reader->arena, &names) = routine_operand(routine, i)->name;
     }
   }
   return word_index(member->string, names.items, names.count) >= 0 ||
@@ -68,7 +69,8 @@ static bool read_files(const Reader *reader, const cJSON *list) {
   for (const cJSON *item = list ? first_of(list) : NULL; item; item = next_of(list, item)) {
     if (!cJSON_IsString(item)) return REFUSE(reader, item, "expected the path of a tensor file");
     const char *path = item->valuestring;
-    *PUSH(reader->arena, &problem->check.files) = *path == '/' ? path : arena_printf(reader->arena, "%s/%s", problem->directory, path);
+    *PUSH(reader->arena, &problem->check.files) =
+        *path == '/' ? path : arena_printf(reader->arena, "%s/%s", problem->directory, path);
   }
   return true;
 }
@@ -89,7 +91,8 @@ bool read_check(const Reader *reader, const cJSON *item) {
   int combinations = 1;
   for (const cJSON *member = check->vary ? check->vary->child : NULL; member; member = member->next) {
     if (!cJSON_IsNull(member)) combinations *= cJSON_GetArraySize(member);
-    if (combinations > MAX_POINTS) return REFUSE(reader, check->vary, "these make more than the limit of %d combinations", MAX_POINTS);
+    if (combinations > MAX_POINTS)
+      return REFUSE(reader, check->vary, "these make more than the limit of %d combinations", MAX_POINTS);
   }
   return true;
 }

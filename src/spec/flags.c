@@ -38,7 +38,8 @@ static Typed combine(const Flags *flags, Op op, Typed a, Typed b) {
 }
 
 static Typed end_step(const Flags *flags, Typed value) {
-  if (flags->round[ROUND_ALL] && dtype_is_real(value.dtype)) value.node = graph_round(flags->graph, value.dtype, value.node);
+  if (flags->round[ROUND_ALL] && dtype_is_real(value.dtype))
+    value.node = graph_round(flags->graph, value.dtype, value.node);
   return value;
 }
 
@@ -70,15 +71,18 @@ static bool read_operands(Flags *flags) {
   if (cJSON_IsFalse(flags->keys[KEY_X])) return REFUSE(reader, flags->keys[KEY_X], "x cannot be left out");
   for (SpecKey key = KEY_X; key <= KEY_SHIFT; key++) {
     const cJSON *item = flags->keys[key];
-    const bool by_default = key == KEY_X || (affine && (key == KEY_WEIGHT || (key == KEY_BIAS && flags->norm == NORM_LAYER)));
+    const bool by_default =
+        key == KEY_X || (affine && (key == KEY_WEIGHT || (key == KEY_BIAS && flags->norm == NORM_LAYER)));
     Typed *operand = &flags->operand[key];
     operand->node = NO_NODE;
     if (item ? !is_given(item) : !by_default) continue;
     const bool full = key == KEY_X || key == KEY_RESIDUAL;
     const Layout layout = full ? layout_of_span(problem->rank, SPAN_COLUMN) : layout_of_columns(problem->rank);
-    if (!read_input(reader, item, operand_new(SPEC_KEYS[key], ROLE_INPUT, problem->dtype, layout), &operand->node)) return false;
+    if (!read_input(reader, item, operand_new(SPEC_KEYS[key], ROLE_INPUT, problem->dtype, layout), &operand->node))
+      return false;
     const Operand *input = routine_operand(&problem->written, problem->written.operands.count - 1);
-    if (key == KEY_X && input->layout.span != SPAN_COLUMN) return REFUSE(reader, item, "x needs a value for each column");
+    if (key == KEY_X && input->layout.span != SPAN_COLUMN)
+      return REFUSE(reader, item, "x needs a value for each column");
     operand->dtype = input->role == ROLE_SCALAR ? UNTYPED : input->dtype;
   }
   return true;
@@ -107,8 +111,10 @@ static bool add_update(const Flags *flags, Typed *value, Operands *outputs) {
   *value = step(flags, OP_MUL, operand[KEY_X], operand[KEY_X_SCALE]);
   *value = step(flags, OP_MUL, *value, operand[KEY_GATE]);
   *value = step(flags, OP_ADD, *value, operand[KEY_RESIDUAL]);
-  const Operand *residual = operand[KEY_RESIDUAL].node == NO_NODE ? NULL
-      : routine_operand(&flags->reader->problem->written, graph_node(flags->graph, operand[KEY_RESIDUAL].node).index);
+  const Operand *residual = operand[KEY_RESIDUAL].node == NO_NODE
+                                ? NULL
+                                : routine_operand(&flags->reader->problem->written,
+                                                  graph_node(flags->graph, operand[KEY_RESIDUAL].node).index);
   const bool feeds_norm = residual && flags->norm != NORM_NONE;
   const Dtype dtype = residual && residual->role != ROLE_SCALAR ? residual->dtype : flags->reader->problem->dtype;
   Operand updated = output_for(flags->reader, "updated", dtype, value->node);
@@ -123,9 +129,11 @@ static void add_statistics(const Flags *flags, Node norm, Operands *outputs) {
   const bool centred = flags->norm == NORM_LAYER;
   const char *rstd = centred ? "rsqrt(mean((a - mean(a)) ** 2) + b)" : "rsqrt(mean(a ** 2) + b)";
   if (centred) {
-    *PUSH(flags->reader->arena, outputs) = output_for(flags->reader, "mean", DTYPE_FP32, graph_along(flags->graph, OP_MEAN, norm.args[0], SPAN_ROW));
+    *PUSH(flags->reader->arena, outputs) =
+        output_for(flags->reader, "mean", DTYPE_FP32, graph_along(flags->graph, OP_MEAN, norm.args[0], SPAN_ROW));
   }
-  *PUSH(flags->reader->arena, outputs) = output_for(flags->reader, "rstd", DTYPE_FP32, apply_table_formula(flags->graph, rstd, norm, NO_NODE, NO_NODE));
+  *PUSH(flags->reader->arena, outputs) =
+      output_for(flags->reader, "rstd", DTYPE_FP32, apply_table_formula(flags->graph, rstd, norm, NO_NODE, NO_NODE));
 }
 
 static bool add_norm(const Flags *flags, Typed *value, Operands *statistics) {
@@ -133,9 +141,12 @@ static bool add_norm(const Flags *flags, Typed *value, Operands *statistics) {
   const cJSON *const *keys = flags->keys;
   bool with_statistics = false;
   double offset = 0;
-  if (!read_boolean(reader, keys[KEY_STATS], &with_statistics) || !read_number(reader, keys[KEY_WEIGHT_OFFSET], -FLT_MAX, &offset)) return false;
+  if (!read_boolean(reader, keys[KEY_STATS], &with_statistics) ||
+      !read_number(reader, keys[KEY_WEIGHT_OFFSET], -FLT_MAX, &offset))
+    return false;
   Typed weight = flags->operand[KEY_WEIGHT];
-  if (offset != 0 && weight.node == NO_NODE) return REFUSE(reader, keys[KEY_WEIGHT_OFFSET], "this cannot take effect with no weight");
+  if (offset != 0 && weight.node == NO_NODE)
+    return REFUSE(reader, keys[KEY_WEIGHT_OFFSET], "this cannot take effect with no weight");
   if (offset != 0) weight = combine(flags, OP_ADD, number(flags, offset), weight);
   const NodeId before = value->node;
   if (flags->norm != NORM_NONE) {
@@ -159,8 +170,11 @@ bool read_flags(const Reader *reader, const cJSON *const *keys) {
   for (SpecKey key = KEY_INPUTS; key <= KEY_OUTPUTS; key++) {
     if (keys[key]) return REFUSE(reader, keys[key], "this cannot take effect with no \"formula\"");
   }
-  if (!keys[KEY_NORM]) return REFUSE(reader, problem->json, "\"norm\" (layer, rms or none) or a \"formula\" is missing");
-  if (!read_word(reader, keys[KEY_NORM], norms, COUNT_OF(norms), &flags.norm) || !read_roundings(&flags) || !read_operands(&flags)) return false;
+  if (!keys[KEY_NORM])
+    return REFUSE(reader, problem->json, "\"norm\" (layer, rms or none) or a \"formula\" is missing");
+  if (!read_word(reader, keys[KEY_NORM], norms, COUNT_OF(norms), &flags.norm) || !read_roundings(&flags) ||
+      !read_operands(&flags))
+    return false;
 
   Operands after_y = {0}, statistics = {0};
   Typed value;

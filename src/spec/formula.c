@@ -8,13 +8,17 @@
 
 static bool read_inputs(const Reader *reader, const cJSON *inputs, Scope *scope) {
   const Problem *problem = reader->problem;
-  if (!cJSON_IsObject(inputs)) return REFUSE(reader, inputs, "expected an object, such as {\"x\": true, \"w\": \"[D]\"}");
+  if (!cJSON_IsObject(inputs))
+    return REFUSE(reader, inputs, "expected an object, such as {\"x\": true, \"w\": \"[D]\"}");
   for (const cJSON *item = inputs->child; item; item = item->next) {
     if (!is_given(item)) continue;
-    const Operand input = operand_new(item->string, ROLE_INPUT, problem->dtype, layout_of_span(problem->rank, SPAN_COLUMN));
+    const Operand input =
+        operand_new(item->string, ROLE_INPUT, problem->dtype, layout_of_span(problem->rank, SPAN_COLUMN));
     NodeId node;
-    if (is_function_name(item->string)) return REFUSE(reader, item, "'%s' cannot be a name: it is a function of the formula language", item->string);
-    if (!check_name(reader, item, item->string, NAME_OF_OPERAND) || !read_input(reader, item, input, &node)) return false;
+    if (is_function_name(item->string))
+      return REFUSE(reader, item, "'%s' cannot be a name: it is a function of the formula language", item->string);
+    if (!check_name(reader, item, item->string, NAME_OF_OPERAND) || !read_input(reader, item, input, &node))
+      return false;
     scope_bind(scope, item->string, node);
   }
   return true;
@@ -42,16 +46,19 @@ static bool read_lines(const Reader *reader, const cJSON *formula, Scope *scope,
   return true;
 }
 
-static bool read_named_output(const Reader *reader, const cJSON *item, const Scope *scope, Strings assigned, Operand *output) {
+static bool read_named_output(const Reader *reader, const cJSON *item, const Scope *scope, Strings assigned,
+                              Operand *output) {
   const char *name = item->string;
   if (!check_name(reader, item, name, NAME_OF_OPERAND) || !check_room_for(reader, item, name)) return false;
   const Binding *binding = scope_find(scope, name);
   if (!binding) {
-    return REFUSE(reader, item, "the formula never assigns '%s'%s", name, word_suggestion(reader->arena, name, assigned.items, assigned.count));
+    return REFUSE(reader, item, "the formula never assigns '%s'%s", name,
+                  word_suggestion(reader->arena, name, assigned.items, assigned.count));
   }
   *output = output_for(reader, name, reader->problem->dtype, binding->node);
   if (operand_is_statistic(output)) {
-    if (output->layout.span != SPAN_ROW) return REFUSE(reader, item, "an output of this name is a statistic, so it needs one value a row");
+    if (output->layout.span != SPAN_ROW)
+      return REFUSE(reader, item, "an output of this name is a statistic, so it needs one value a row");
     output->dtype = DTYPE_FP32;
   }
   if (binding->rounded_to >= 0) output->dtype = binding->rounded_to;
@@ -72,7 +79,8 @@ static bool read_outputs(const Reader *reader, const cJSON *const *keys, const S
   Operands scales = {0};
   if (is_given(keys[KEY_QUANT])) {
     if (y == NO_OPERAND) return REFUSE(reader, keys[KEY_QUANT], "this cannot take effect with no output named y");
-    if (!read_quant(reader, keys[KEY_QUANT], cJSON_GetObjectItemCaseSensitive(items, "y"), &outputs.items[y], &scales)) return false;
+    if (!read_quant(reader, keys[KEY_QUANT], cJSON_GetObjectItemCaseSensitive(items, "y"), &outputs.items[y], &scales))
+      return false;
   }
   return add_outputs(reader, items, outputs) && add_outputs(reader, keys[KEY_QUANT], scales);
 }
@@ -91,10 +99,12 @@ static bool check_inputs_used(const Reader *reader, const cJSON *inputs) {
 bool read_formula(const Reader *reader, const cJSON *const *keys) {
   Problem *problem = reader->problem;
   for (SpecKey key = KEY_NORM; key <= KEY_STATS; key++) {
-    if (keys[key]) return REFUSE(reader, keys[key], "a flag cannot take effect beside \"formula\": say it in the formula");
+    if (keys[key])
+      return REFUSE(reader, keys[key], "a flag cannot take effect beside \"formula\": say it in the formula");
   }
   if (!keys[KEY_INPUTS]) return REFUSE(reader, keys[KEY_FORMULA], "a formula needs \"inputs\", such as {\"x\": true}");
-  if (!keys[KEY_OUTPUTS]) return REFUSE(reader, keys[KEY_FORMULA], "a formula needs \"outputs\", such as {\"y\": true}");
+  if (!keys[KEY_OUTPUTS])
+    return REFUSE(reader, keys[KEY_FORMULA], "a formula needs \"outputs\", such as {\"y\": true}");
   Scope scope = {.graph = &problem->written.graph, .dims = problem->dims};
   Strings assigned = {0};
   return read_inputs(reader, keys[KEY_INPUTS], &scope) && read_lines(reader, keys[KEY_FORMULA], &scope, &assigned) &&

@@ -77,7 +77,8 @@ static bool check_tree(const char *source, const cJSON *item, Error *error) {
     return FAIL_INPUT(error, "%s:%d: this number is too large", source, json_line(item));
   }
   const cJSON *repeated = cJSON_IsObject(item) ? repeated_member(item) : NULL;
-  if (repeated) return FAIL_INPUT(error, "%s:%d: the key '%s' is repeated", source, json_line(repeated), repeated->string);
+  if (repeated)
+    return FAIL_INPUT(error, "%s:%d: the key '%s' is repeated", source, json_line(repeated), repeated->string);
   for (const cJSON *child = item->child; child; child = child->next) {
     if (!check_tree(source, child, error)) return false;
   }
@@ -119,7 +120,8 @@ bool json_parse(Arena *arena, const char *source, Bytes text, cJSON **root, Erro
   const char *start = text.data + (strncmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), *stop = start;
   if (!start[strspn(start, SPACE)]) return FAIL_INPUT(error, "%s: the file is empty", source);
   for (const char *at = start; *at; at++) {
-    if ((unsigned char)*at < ' ' && !strchr(SPACE, *at)) return refuse_at(source, start, at, "JSON allows no control character", error);
+    if ((unsigned char)*at < ' ' && !strchr(SPACE, *at))
+      return refuse_at(source, start, at, "JSON allows no control character", error);
   }
   *root = json_own(arena, cJSON_ParseWithOpts(start, &stop, false));
   if (!*root) {
@@ -130,7 +132,8 @@ bool json_parse(Arena *arena, const char *source, Bytes text, cJSON **root, Erro
   if (*stop) return refuse_at(source, start, stop, "there is text after the JSON", error);
   Scanner scanner = {start, 1, 0};
   note_lines(&scanner, *root);
-  if (scanner.line_with_nul) return FAIL_INPUT(error, "%s:%d: a string may not hold \\u0000", source, scanner.line_with_nul);
+  if (scanner.line_with_nul)
+    return FAIL_INPUT(error, "%s:%d: a string may not hold \\u0000", source, scanner.line_with_nul);
   return check_tree(source, *root, error);
 }
 
@@ -140,7 +143,8 @@ static const char *path_below(Arena *arena, const cJSON *parent, const cJSON *it
   for (const cJSON *child = parent->child; child; child = child->next, position++) {
     const char *rest = path_below(arena, child, item);
     if (!rest) continue;
-    return cJSON_IsObject(parent) ? arena_printf(arena, ".%s%s", child->string, rest) : arena_printf(arena, "[%d]%s", position, rest);
+    return cJSON_IsObject(parent) ? arena_printf(arena, ".%s%s", child->string, rest)
+                                  : arena_printf(arena, "[%d]%s", position, rest);
   }
   return NULL;
 }

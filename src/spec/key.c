@@ -11,7 +11,8 @@ static void describe_operand(Text *text, const Routine *routine, const Operand *
   const Layout *layout = &operand->layout;
   text_printf(text, "%s %s %s dims=%u span=%d period=%d value=%d overwrites=%d strides=", operand->name,
               operand->role == ROLE_SCALAR ? "scalar" : "tensor", DTYPES[operand->dtype].name,
-              layout_dims(layout, routine_rank(routine)), layout->span, layout->period, operand->value, operand->overwrites);
+              layout_dims(layout, routine_rank(routine)), layout->span, layout->period, operand->value,
+              operand->overwrites);
   int64_t shape[MAX_DIMS], strides[MAX_DIMS];
   layout_shape(layout, sizes, shape);
   operand_strides(operand, sizes, strides);
@@ -35,7 +36,8 @@ Hash task_key(const Task *task) {
   Arena arena = {0};
   Text text = {.arena = &arena};
   const Routine routine = routine_canonical(&arena, &problem->written, graph_copy_start);
-  text_printf(&text, "%s %s%s\n", DIRECTION_NAMES[task->direction], integers_text(&arena, task->sizes.of, problem->rank),
+  text_printf(&text, "%s %s%s\n", DIRECTION_NAMES[task->direction],
+              integers_text(&arena, task->sizes.of, problem->rank),
               problem->batch_invariant && task->direction == FORWARD ? " batch_invariant" : "");
   for (int i = 0; i < routine.operands.count; i++) {
     const Operand *operand = routine_operand(&routine, i);

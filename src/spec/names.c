@@ -25,10 +25,13 @@ static const char INTERFACE_WORDS[] = " out torch workspace int64_t ";
 
 // Declared by the headers that an exported one includes.
 static const char GLOBAL_NAMES[] =
-    " abort abs alloca atexit atof atoi atol bsearch calloc dim3 div exit free getenv labs ldiv main malloc offsetof qsort rand"
+    " abort abs alloca atexit atof atoi atol bsearch calloc dim3 div exit free getenv labs ldiv main malloc offsetof "
+    "qsort rand"
     " random realloc select setenv srand std strtod strtof strtol system blockDim blockIdx gridDim threadIdx warpSize ";
 
-static bool listed(Arena *arena, const char *list, const char *name) { return strstr(list, arena_printf(arena, " %s ", name)); }
+static bool listed(Arena *arena, const char *list, const char *name) {
+  return strstr(list, arena_printf(arena, " %s ", name));
+}
 
 static bool starts_with(const char *name, const char *prefix) { return strncmp(name, prefix, strlen(prefix)) == 0; }
 
@@ -41,9 +44,11 @@ static bool is_identifier(const char *name) {
 
 static const char *objection(Arena *arena, const char *name, NameUse use) {
   if (!is_identifier(name)) return "a name is ASCII letters, digits and _, and starts with no digit";
-  if (strlen(name) > MAX_NAME_LENGTH) return arena_printf(arena, "it is longer than the limit of %d characters", MAX_NAME_LENGTH);
+  if (strlen(name) > MAX_NAME_LENGTH)
+    return arena_printf(arena, "it is longer than the limit of %d characters", MAX_NAME_LENGTH);
   if (listed(arena, PYTHON_KEYWORDS, name)) return "it is a keyword";
-  if (use != NAME_OF_SPEC && is_function_name(name) && strcmp(name, "mean") != 0) return "it is a function of the formula language";
+  if (use != NAME_OF_SPEC && is_function_name(name) && strcmp(name, "mean") != 0)
+    return "it is a function of the formula language";
   if (use == NAME_OF_TEMPORARY) return NULL;
   if (listed(arena, C_KEYWORDS_AND_MACROS, name)) return "it is a keyword or macro of C or C++";
   if (listed(arena, INTERFACE_WORDS, name)) return "exported code uses it";

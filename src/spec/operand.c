@@ -6,7 +6,13 @@
 #include "base/text.h"
 
 Operand operand_new(const char *name, Role role, Dtype dtype, Layout layout) {
-  return (Operand){.name = name, .role = role, .dtype = dtype, .layout = layout, .value = NO_NODE, .overwrites = NO_OPERAND, .twin = NO_OPERAND};
+  return (Operand){.name = name,
+                   .role = role,
+                   .dtype = dtype,
+                   .layout = layout,
+                   .value = NO_NODE,
+                   .overwrites = NO_OPERAND,
+                   .twin = NO_OPERAND};
 }
 
 bool operand_is_statistic(const Operand *operand) {

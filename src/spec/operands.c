@@ -38,10 +38,13 @@ static bool read_layout(const Reader *reader, const cJSON *item, Layout *layout)
       return REFUSE(reader, item, "'%s' is neither 1 nor a dimension of shape%s", name,
                     word_suggestion(reader->arena, name, problem->dims, problem->rank));
     }
-    if (dim <= previous) return REFUSE(reader, item, "the names must come once each, in the order of shape; say a transpose with \"strides\"");
+    if (dim <= previous)
+      return REFUSE(reader, item,
+                    "the names must come once each, in the order of shape; say a transpose with \"strides\"");
     previous = dim;
     if (dim == problem->rank - 1) layout->span = SPAN_COLUMN;
-    if (*suffix && dim != problem->rank - 1) return REFUSE(reader, item, "only the last dimension can take '%c'", *suffix);
+    if (*suffix && dim != problem->rank - 1)
+      return REFUSE(reader, item, "only the last dimension can take '%c'", *suffix);
     if (*suffix && !read_grouping(reader, item, suffix, layout)) return false;
   }
   return true;
@@ -71,7 +74,8 @@ bool check_strides(const Reader *reader, const cJSON *place, const Operand *oper
       }
     }
     if (operand_is_written(operand) && may_overlap(shape, operand->strides, operand->layout.rank)) {
-      return REFUSE(reader, place, "with these strides %s overlaps itself at %s", operand->name, sizes_text(reader->arena, problem, sizes));
+      return REFUSE(reader, place, "with these strides %s overlaps itself at %s", operand->name,
+                    sizes_text(reader->arena, problem, sizes));
     }
   }
   return true;
@@ -94,9 +98,12 @@ bool read_strides(const Reader *reader, const cJSON *item, Operand *operand) {
 
 bool check_room_for(const Reader *reader, const cJSON *place, const char *name) {
   const Problem *problem = reader->problem;
-  if (word_index(name, problem->dims, problem->rank) >= 0) return REFUSE(reader, place, "'%s' names a dimension already", name);
-  if (routine_find(&problem->written, name) != NO_OPERAND) return REFUSE(reader, place, "'%s' names another operand already", name);
-  return problem->written.operands.count < MAX_OPERANDS || REFUSE(reader, place, "there are more than the limit of %d operands", MAX_OPERANDS);
+  if (word_index(name, problem->dims, problem->rank) >= 0)
+    return REFUSE(reader, place, "'%s' names a dimension already", name);
+  if (routine_find(&problem->written, name) != NO_OPERAND)
+    return REFUSE(reader, place, "'%s' names another operand already", name);
+  return problem->written.operands.count < MAX_OPERANDS ||
+         REFUSE(reader, place, "there are more than the limit of %d operands", MAX_OPERANDS);
 }
 
 bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *node) {

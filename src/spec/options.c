@@ -50,10 +50,14 @@ bool read_in_place(const Reader *reader, const cJSON *item) {
     if (!is_given(pair)) continue;
     if (!cJSON_IsString(pair)) return REFUSE(reader, pair, "expected the name of an input");
     int from, to;
-    if (!find_operand(reader, pair, pair->string, true, &to) || !find_operand(reader, pair, pair->valuestring, false, &from)) return false;
+    if (!find_operand(reader, pair, pair->string, true, &to) ||
+        !find_operand(reader, pair, pair->valuestring, false, &from))
+      return false;
     Operand *input = &operands[from], *output = &operands[to];
-    if (input->role == ROLE_SCALAR || input->dtype != output->dtype || !layouts_match(&input->layout, &output->layout, reader->problem->rank)) {
-      return REFUSE(reader, pair, "%s cannot overwrite %s: it needs the same shape and dtype", output->name, input->name);
+    if (input->role == ROLE_SCALAR || input->dtype != output->dtype ||
+        !layouts_match(&input->layout, &output->layout, reader->problem->rank)) {
+      return REFUSE(reader, pair, "%s cannot overwrite %s: it needs the same shape and dtype", output->name,
+                    input->name);
     }
     if (taken[from]) return REFUSE(reader, pair, "two outputs cannot both overwrite %s", input->name);
     taken[from] = true;
@@ -63,7 +67,9 @@ bool read_in_place(const Reader *reader, const cJSON *item) {
   return true;
 }
 
-static bool takes_gradient(const Operand *operand) { return operand->role == ROLE_INPUT && dtype_is_real(operand->dtype); }
+static bool takes_gradient(const Operand *operand) {
+  return operand->role == ROLE_INPUT && dtype_is_real(operand->dtype);
+}
 
 static bool read_wanted(const Reader *reader, const cJSON *list, bool *wanted) {
   const Routine *written = &reader->problem->written;
@@ -73,9 +79,11 @@ static bool read_wanted(const Reader *reader, const cJSON *list, bool *wanted) {
   }
   for (const cJSON *item = first_of(list); item; item = next_of(list, item)) {
     int index;
-    if (!cJSON_IsString(item)) return REFUSE(reader, item, "expected true, or a list of the inputs that need a gradient");
+    if (!cJSON_IsString(item))
+      return REFUSE(reader, item, "expected true, or a list of the inputs that need a gradient");
     if (!find_operand(reader, item, item->valuestring, false, &index)) return false;
-    if (!takes_gradient(routine_operand(written, index))) return REFUSE(reader, item, "only an fp16, bf16 or fp32 tensor takes a gradient");
+    if (!takes_gradient(routine_operand(written, index)))
+      return REFUSE(reader, item, "only an fp16, bf16 or fp32 tensor takes a gradient");
     wanted[index] = true;
   }
   return true;
@@ -86,9 +94,11 @@ bool read_backward(const Reader *reader, const cJSON *item) {
   Problem *problem = reader->problem;
   for (int i = 0; i < problem->written.operands.count; i++) {
     const Operand *operand = routine_operand(&problem->written, i);
-    if (operand->overwrites != NO_OPERAND) return REFUSE(reader, item, "there is no backward beside in_place, which destroys what it would read");
+    if (operand->overwrites != NO_OPERAND)
+      return REFUSE(reader, item, "there is no backward beside in_place, which destroys what it would read");
     if (operand_is_written(operand) && !dtype_is_real(operand->dtype)) {
-      return REFUSE(reader, item, "there is no backward for a quantised output, and %s is %s", operand->name, DTYPES[operand->dtype].name);
+      return REFUSE(reader, item, "there is no backward for a quantised output, and %s is %s", operand->name,
+                    DTYPES[operand->dtype].name);
     }
   }
   bool wanted[MAX_OPERANDS] = {0};
@@ -104,7 +114,8 @@ static bool read_pin(const Reader *reader, const cJSON *item, Axis axis, int *va
   int64_t number = 0;
   if (!read_integer(reader, item, info->least, info->most, &number)) return false;
   *value = (int)number;
-  const bool possible = is_power_of_two(number) || (axis == AXIS_THREADS ? number % WARP_THREADS == 0 : axis != AXIS_VECTOR);
+  const bool possible =
+      is_power_of_two(number) || (axis == AXIS_THREADS ? number % WARP_THREADS == 0 : axis != AXIS_VECTOR);
   return possible || REFUSE(reader, item, "%d is not possible: this axis is the %s", *value, info->meaning);
 }
 

@@ -33,17 +33,20 @@ static cJSON *enter_object(cJSON *parent, const char *key) {
 
 bool apply_override(Arena *arena, cJSON *spec, const char *assignment, Error *error) {
   const char *equals = strchr(assignment, '=');
-  if (!equals || equals == assignment) return FAIL_INPUT(error, "--set %s: expected KEY=VALUE, such as sizes.D=4096", assignment);
+  if (!equals || equals == assignment)
+    return FAIL_INPUT(error, "--set %s: expected KEY=VALUE, such as sizes.D=4096", assignment);
   char *key = arena_copy(arena, assignment, equals - assignment);
   int depth = 0;
   for (char *dot; (dot = strchr(key, '.')); key = dot + 1) {
-    if (++depth > MAX_NESTING) return FAIL_INPUT(error, "--set: the key has more than the limit of %d levels", MAX_NESTING);
+    if (++depth > MAX_NESTING)
+      return FAIL_INPUT(error, "--set: the key has more than the limit of %d levels", MAX_NESTING);
     *dot = '\0';
     spec = enter_object(spec, key);
   }
   const char *text = equals + 1;
   cJSON *parsed;
-  const bool is_json = json_parse(arena, arena_printf(arena, "--set %s", key), (Bytes){text, strlen(text)}, &parsed, error);
+  const bool is_json =
+      json_parse(arena, arena_printf(arena, "--set %s", key), (Bytes){text, strlen(text)}, &parsed, error);
   if (!is_json && *text == '{') return false;
   set_member(spec, key, is_json ? json_copy_unplaced(parsed) : cJSON_CreateString(text));
   return true;

@@ -22,7 +22,8 @@ const char *sizes_text(Arena *arena, const Problem *problem, const Sizes *sizes)
 
 cJSON *sizes_json(const Problem *problem, const Sizes *sizes) {
   cJSON *object = cJSON_CreateObject();
-  for (int dim = 0; dim < problem->rank; dim++) cJSON_AddNumberToObject(object, problem->dims[dim], (double)sizes->of[dim]);
+  for (int dim = 0; dim < problem->rank; dim++)
+    cJSON_AddNumberToObject(object, problem->dims[dim], (double)sizes->of[dim]);
   return object;
 }
 

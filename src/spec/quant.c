@@ -19,14 +19,16 @@ static bool read_per(const Reader *reader, const cJSON *item, int *per) {
   return true;
 }
 
-static bool add_scale(const Reader *reader, const cJSON *const *found, Dtype scale_dtype, const Operand *y, Operands *others, NodeId *scale) {
+static bool add_scale(const Reader *reader, const cJSON *const *found, Dtype scale_dtype, const Operand *y,
+                      Operands *others, NodeId *scale) {
   Routine *written = &reader->problem->written;
   Graph *graph = &written->graph;
   int per;
   if (!read_per(reader, found[PER], &per)) return false;
   if (per == PER_TENSOR) {
     Operand input = operand_new("y_scale", ROLE_INPUT, scale_dtype, (Layout){.rank = 1, .dim = {DIM_ONE}});
-    if (!read_strides(reader, found[SCALE_STRIDES], &input) || !check_room_for(reader, found[PER], input.name)) return false;
+    if (!read_strides(reader, found[SCALE_STRIDES], &input) || !check_room_for(reader, found[PER], input.name))
+      return false;
     *scale = routine_add_input(written, input);
     return true;
   }
@@ -63,14 +65,17 @@ bool read_quant(const Reader *reader, const cJSON *quant, const cJSON *y_item, O
     return false;
   }
   if (is_given(found[SMOOTH])) {
-    const Operand input = operand_new("smooth", ROLE_INPUT, reader->problem->dtype, layout_of_columns(reader->problem->rank));
+    const Operand input =
+        operand_new("smooth", ROLE_INPUT, reader->problem->dtype, layout_of_columns(reader->problem->rank));
     NodeId smooth;
     if (!read_input(reader, found[SMOOTH], input, &smooth)) return false;
     y->value = graph_binary(graph, OP_MUL, y->value, smooth);
   }
   NodeId scale;
   if (!add_scale(reader, found, scale_dtype, y, others, &scale)) return false;
-  if (with_sum) *PUSH(reader->arena, others) = output_for(reader, "y_sum", scale_dtype, graph_along(graph, OP_SUM, y->value, SPAN_ROW));
+  if (with_sum)
+    *PUSH(reader->arena, others) =
+        output_for(reader, "y_sum", scale_dtype, graph_along(graph, OP_SUM, y->value, SPAN_ROW));
   y->value = graph_binary(graph, OP_DIV, y->value, scale);
   return true;
 }

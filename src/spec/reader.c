@@ -29,7 +29,8 @@ bool read_members(const Reader *reader, const cJSON *object, const char *const *
   for (const cJSON *member = object->child; member; member = member->next) {
     int i = 0;
     while (i < count && strcasecmp(member->string, keys[i]) != 0) i++;
-    if (i == count) return REFUSE(reader, member, "unknown key%s", word_suggestion(reader->arena, member->string, keys, count));
+    if (i == count)
+      return REFUSE(reader, member, "unknown key%s", word_suggestion(reader->arena, member->string, keys, count));
     if (found[i]) return REFUSE(reader, member, "the key '%s' is repeated", keys[i]);
     found[i] = member;
   }
@@ -39,18 +40,25 @@ bool read_members(const Reader *reader, const cJSON *object, const char *const *
   return true;
 }
 
-const cJSON *first_of(const cJSON *list_or_value) { return cJSON_IsArray(list_or_value) ? list_or_value->child : list_or_value; }
+const cJSON *first_of(const cJSON *list_or_value) {
+  return cJSON_IsArray(list_or_value) ? list_or_value->child : list_or_value;
+}
 
-const cJSON *next_of(const cJSON *list_or_value, const cJSON *item) { return item == list_or_value ? NULL : item->next; }
+const cJSON *next_of(const cJSON *list_or_value, const cJSON *item) {
+  return item == list_or_value ? NULL : item->next;
+}
 
-static bool spells(const cJSON *item, const char *word) { return cJSON_IsString(item) && strcasecmp(item->valuestring, word) == 0; }
+static bool spells(const cJSON *item, const char *word) {
+  return cJSON_IsString(item) && strcasecmp(item->valuestring, word) == 0;
+}
 
 bool is_given(const cJSON *item) { return item && !cJSON_IsNull(item) && !cJSON_IsFalse(item); }
 
 bool read_boolean(const Reader *reader, const cJSON *item, bool *value) {
   if (!item) return true;
   if (!cJSON_IsBool(item)) {
-    return REFUSE(reader, item, "expected true or false%s", spells(item, "true") || spells(item, "false") ? ", without quotes" : "");
+    return REFUSE(reader, item, "expected true or false%s",
+                  spells(item, "true") || spells(item, "false") ? ", without quotes" : "");
   }
   *value = cJSON_IsTrue(item);
   return true;
@@ -87,10 +95,23 @@ bool read_integer(const Reader *reader, const cJSON *item, int64_t least, int64_
 // The usual other spellings of the spec's words.
 static const char *plain_word(const char *word) {
   static const char *const spellings[][2] = {
-      {"float32", "fp32"}, {"float", "fp32"}, {"f32", "fp32"}, {"float16", "fp16"}, {"half", "fp16"}, {"f16", "fp16"},
-      {"bfloat16", "bf16"}, {"int", "int32"}, {"float8_e4m3fn", "fp8_e4m3"}, {"float8_e4m3", "fp8_e4m3"},
-      {"fp8_e4m3fn", "fp8_e4m3"}, {"e4m3", "fp8_e4m3"}, {"float8_e5m2", "fp8_e5m2"}, {"e5m2", "fp8_e5m2"},
-      {"layer_norm", "layer"}, {"rms_norm", "rms"}, {"normalised", "normalized"},
+      {"float32", "fp32"},
+      {"float", "fp32"},
+      {"f32", "fp32"},
+      {"float16", "fp16"},
+      {"half", "fp16"},
+      {"f16", "fp16"},
+      {"bfloat16", "bf16"},
+      {"int", "int32"},
+      {"float8_e4m3fn", "fp8_e4m3"},
+      {"float8_e4m3", "fp8_e4m3"},
+      {"fp8_e4m3fn", "fp8_e4m3"},
+      {"e4m3", "fp8_e4m3"},
+      {"float8_e5m2", "fp8_e5m2"},
+      {"e5m2", "fp8_e5m2"},
+      {"layer_norm", "layer"},
+      {"rms_norm", "rms"},
+      {"normalised", "normalized"},
   };
   if (strncasecmp(word, "torch.", strlen("torch.")) == 0) word += strlen("torch.");
   for (int i = 0; i < COUNT_OF(spellings); i++) {
@@ -101,11 +122,13 @@ static const char *plain_word(const char *word) {
 
 bool read_word(const Reader *reader, const cJSON *item, const char *const *words, int count, int *value) {
   if (!item) return true;
-  if (!cJSON_IsString(item)) return REFUSE(reader, item, "expected a word in quotes%s", word_suggestion(reader->arena, "", words, count));
+  if (!cJSON_IsString(item))
+    return REFUSE(reader, item, "expected a word in quotes%s", word_suggestion(reader->arena, "", words, count));
   const char *word = plain_word(item->valuestring);
   const int index = word_index_loosely(word, words, count);
   if (index < 0) {
-    return REFUSE(reader, item, "unknown word '%s'%s", item->valuestring, word_suggestion(reader->arena, word, words, count));
+    return REFUSE(reader, item, "unknown word '%s'%s", item->valuestring,
+                  word_suggestion(reader->arena, word, words, count));
   }
   *value = index;
   return true;
@@ -129,7 +152,8 @@ bool read_real_dtype(const Reader *reader, const cJSON *item, Dtype *dtype) {
 static const char *without_spaces(Arena *arena, const char *text, size_t length) {
   char *kept = arena_alloc(arena, length + 1, 1), *end = kept;
   for (size_t i = 0; i < length; i++) {
-    const bool parts_words = end > kept && isalnum((unsigned char)end[-1]) && i + 1 < length && isalnum((unsigned char)text[i + 1]);
+    const bool parts_words =
+        end > kept && isalnum((unsigned char)end[-1]) && i + 1 < length && isalnum((unsigned char)text[i + 1]);
     if (!isspace((unsigned char)text[i]) || parts_words) *end++ = text[i];
   }
   return kept;
@@ -155,8 +179,9 @@ bool read_entries(const Reader *reader, const cJSON *item, Strings *entries) {
   }
   for (const cJSON *entry = item->child; entry && entries->count <= MAX_DIMS; entry = entry->next) {
     if (!cJSON_IsString(entry) && !cJSON_IsNumber(entry)) return REFUSE(reader, entry, "expected a name or a number");
-    *PUSH(reader->arena, entries) = cJSON_IsNumber(entry) ? number_text(reader->arena, entry->valuedouble)
-                                                          : without_spaces(reader->arena, entry->valuestring, strlen(entry->valuestring));
+    *PUSH(reader->arena, entries) = cJSON_IsNumber(entry)
+                                        ? number_text(reader->arena, entry->valuedouble)
+                                        : without_spaces(reader->arena, entry->valuestring, strlen(entry->valuestring));
   }
   return entries->count <= MAX_DIMS || REFUSE(reader, item, "this has more than the limit of %d dimensions", MAX_DIMS);
 }

@@ -11,7 +11,8 @@ typedef struct {
 
 // Puts the file, the line and the key before the error's message.
 void reader_place_error(const Reader *reader, const cJSON *item);
-#define REFUSE(reader, item, ...) (error_set((reader)->error, STATUS_INPUT, __VA_ARGS__), reader_place_error(reader, item), false)
+#define REFUSE(reader, item, ...) \
+  (error_set((reader)->error, STATUS_INPUT, __VA_ARGS__), reader_place_error(reader, item), false)
 
 // Sorts an object's members by key, in any letter case. One that is missing or null comes out as a null pointer.
 bool read_members(const Reader *reader, const cJSON *object, const char *const *keys, int count, const cJSON **found);

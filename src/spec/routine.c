@@ -65,7 +65,8 @@ Routine routine_canonical(Arena *arena, const Routine *routine, GraphCopy (*star
     const Operand *operand = routine_operand(routine, i);
     if (operand_is_written(operand) || routine_reads(routine, uses, i)) *PUSH(arena, &result.operands) = *operand;
   }
-  if (result.operands.count > 1) qsort(result.operands.items, result.operands.count, sizeof(Operand), inputs_first_by_name);
+  if (result.operands.count > 1)
+    qsort(result.operands.items, result.operands.count, sizeof(Operand), inputs_first_by_name);
 
   GraphCopy copy = start(&routine->graph, &result.graph);
   for (int i = 0; i < result.operands.count; i++) {
@@ -81,7 +82,8 @@ Routine routine_canonical(Arena *arena, const Routine *routine, GraphCopy (*star
     const NodeId input = graph_input(&result.graph, i, operand->layout.span);
     for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
       const Node node = graph_node(&routine->graph, id);
-      if (node.op == OP_INPUT && !strcmp(routine_operand(routine, node.index)->name, operand->name)) copy.copies[id] = input;
+      if (node.op == OP_INPUT && !strcmp(routine_operand(routine, node.index)->name, operand->name))
+        copy.copies[id] = input;
     }
   }
   return result;
@@ -121,7 +123,8 @@ Widths routine_widths(Arena *arena, const Routine *routine) {
   Widths widths = {0};
   for (int i = 0; i < routine->operands.count; i++) {
     const Layout *layout = &routine_operand(routine, i)->layout;
-    if (layout->period || layout->span > SPAN_COLUMN) *PUSH(arena, &widths) = layout->period ? layout->period : layout->span;
+    if (layout->period || layout->span > SPAN_COLUMN)
+      *PUSH(arena, &widths) = layout->period ? layout->period : layout->span;
   }
   for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
     const Node node = graph_node(&routine->graph, id);
@@ -132,7 +135,8 @@ Widths routine_widths(Arena *arena, const Routine *routine) {
 
 bool routine_fits_columns(const Routine *routine, const char *column_name, int64_t columns, Error *error) {
   if (columns < 1 || columns > MAX_COLUMNS) {
-    return FAIL_INPUT(error, "%s is %" PRId64 ", and must be from 1 to the limit of %d", column_name, columns, MAX_COLUMNS);
+    return FAIL_INPUT(error, "%s is %" PRId64 ", and must be from 1 to the limit of %d", column_name, columns,
+                      MAX_COLUMNS);
   }
   Arena arena = {0};
   const Widths widths = routine_widths(&arena, routine);

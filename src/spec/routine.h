@@ -13,7 +13,9 @@ typedef struct {
 } Routine;
 
 static inline int routine_rank(const Routine *routine) { return routine->graph.column_dim + 1; }
-static inline const Operand *routine_operand(const Routine *routine, int index) { return &routine->operands.items[index]; }
+static inline const Operand *routine_operand(const Routine *routine, int index) {
+  return &routine->operands.items[index];
+}
 // NO_OPERAND if there is none of that name.
 int routine_find(const Routine *routine, const char *name);
 // Adds an input, and returns its node.

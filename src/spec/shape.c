@@ -7,17 +7,18 @@
 #include "base/words.h"
 #include "spec/sections.h"
 
-// So that no count of elements or bytes comes near overflowing.
-static const int64_t MOST_ELEMENTS = (int64_t)1 << 46;
-
 typedef LIST(int64_t) Choices;
 
-static int64_t largest_size(const Problem *problem, int dim) { return dim == problem->rank - 1 ? MAX_COLUMNS : MOST_ELEMENTS; }
+static int64_t largest_size(const Problem *problem, int dim) {
+  return dim == problem->rank - 1 ? MAX_COLUMNS : MAX_ELEMENTS;
+}
 
 static bool read_numbered_shape(const Reader *reader, const cJSON *shape, Strings entries, Choices *choices) {
-  static const char *const names[][5] = {{"D"}, {"M", "D"}, {"B", "T", "D"}, {"B", "T", "H", "D"}, {"B", "T", "H", "W", "D"}};
+  static const char *const names[][5] = {
+      {"D"}, {"M", "D"}, {"B", "T", "D"}, {"B", "T", "H", "D"}, {"B", "T", "H", "W", "D"}};
   Problem *problem = reader->problem;
-  if (entries.count > COUNT_OF(names)) return REFUSE(reader, shape, "a shape of over %d dimensions needs names", COUNT_OF(names));
+  if (entries.count > COUNT_OF(names))
+    return REFUSE(reader, shape, "a shape of over %d dimensions needs names", COUNT_OF(names));
   for (int dim = 0; dim < entries.count; dim++) {
     char *end;
     const double size = strtod(entries.items[dim], &end);
@@ -43,15 +44,19 @@ static bool read_choices(const Reader *reader, const cJSON *list, int64_t most, 
   return true;
 }
 
-static bool read_named_shape(const Reader *reader, const cJSON *shape, const cJSON *sizes, Strings entries, Choices *choices) {
+static bool read_named_shape(const Reader *reader, const cJSON *shape, const cJSON *sizes, Strings entries,
+                             Choices *choices) {
   Problem *problem = reader->problem;
   for (int dim = 0; dim < entries.count; dim++) {
     const char *name = problem->dims[dim] = entries.items[dim];
-    if (*name && strchr("0123456789", *name)) return REFUSE(reader, shape, "write all names or all numbers; '%s' is no name", name);
+    if (*name && strchr("0123456789", *name))
+      return REFUSE(reader, shape, "write all names or all numbers; '%s' is no name", name);
     if (!check_name(reader, shape, name, NAME_OF_OPERAND)) return false;
     if (word_index(name, problem->dims, dim) >= 0) return REFUSE(reader, shape, "'%s' names two dimensions", name);
   }
-  if (!sizes) return REFUSE(reader, shape, "a shape with names needs \"sizes\", such as {\"%s\": 4096}", problem->dims[entries.count - 1]);
+  if (!sizes)
+    return REFUSE(reader, shape, "a shape with names needs \"sizes\", such as {\"%s\": 4096}",
+                  problem->dims[entries.count - 1]);
   if (!cJSON_IsObject(sizes)) return REFUSE(reader, sizes, "expected an object with a size for each name of shape");
   for (const cJSON *member = sizes->child; member; member = member->next) {
     if (cJSON_IsNull(member)) continue;
@@ -83,7 +88,8 @@ static bool list_points(const Reader *reader, const cJSON *place, const Choices 
       sizes->of[dim] = choices[dim].items[rest % choices[dim].count];
       elements *= (double)sizes->of[dim];
     }
-    if (elements > (double)MOST_ELEMENTS) return REFUSE(reader, place, "a point has more than the limit of 2^46 elements");
+    if (elements > (double)MAX_ELEMENTS)
+      return REFUSE(reader, place, "a point has more than the limit of 2^46 elements");
   }
   return true;
 }

@@ -10,11 +10,10 @@
 #include "spec/sections.h"
 
 const char *const SPEC_KEYS[KEY_COUNT] = {
-    "name", "description", "$schema", "shape", "sizes", "dtype",
-    "norm", "eps", "x", "x_scale", "gate", "residual", "weight", "bias", "scale", "shift",
-    "affine", "weight_offset", "y", "updated", "round", "stats",
-    "inputs", "formula", "outputs",
-    "quant", "in_place", "backward", "batch_invariant", "space", "check"};
+    "name",    "description",   "$schema",  "shape",    "sizes",           "dtype", "norm",   "eps",
+    "x",       "x_scale",       "gate",     "residual", "weight",          "bias",  "scale",  "shift",
+    "affine",  "weight_offset", "y",        "updated",  "round",           "stats", "inputs", "formula",
+    "outputs", "quant",         "in_place", "backward", "batch_invariant", "space", "check"};
 
 bool spec_read_file(Arena *arena, const char *path, SpecText *spec, Error *error) {
   if (!file_read(arena, path, MAX_SPEC_BYTES, &spec->text, error)) return false;
@@ -59,7 +58,8 @@ static bool check_points(const Reader *reader, const cJSON *place) {
   const Problem *problem = reader->problem;
   for (int i = 0; i < problem->points.count; i++) {
     const int64_t columns = sizes_columns(&problem->points.items[i]);
-    if (routine_fits_columns(&problem->routines[FORWARD], problem->dims[problem->rank - 1], columns, reader->error)) continue;
+    if (routine_fits_columns(&problem->routines[FORWARD], problem->dims[problem->rank - 1], columns, reader->error))
+      continue;
     reader_place_error(reader, place);
     return false;
   }
@@ -72,14 +72,19 @@ static bool read_problem(const Reader *reader, cJSON *root) {
   if (!read_members(reader, root, SPEC_KEYS, KEY_COUNT, keys) || !read_labels(reader, root, keys)) return false;
   if (!keys[KEY_SHAPE]) return REFUSE(reader, root, "\"shape\" is missing, such as \"[M,D]\" or [1024, 4096]");
   if (!keys[KEY_DTYPE]) return REFUSE(reader, root, "\"dtype\" is missing: fp16, bf16 or fp32");
-  if (!read_shape(reader, keys[KEY_SHAPE], keys[KEY_SIZES]) || !read_real_dtype(reader, keys[KEY_DTYPE], &problem->dtype)) return false;
+  if (!read_shape(reader, keys[KEY_SHAPE], keys[KEY_SIZES]) ||
+      !read_real_dtype(reader, keys[KEY_DTYPE], &problem->dtype))
+    return false;
   problem->written.graph = graph_new(reader->arena, problem->rank - 1);
-  if (!(keys[KEY_FORMULA] ? read_formula(reader, keys) : read_flags(reader, keys)) || !read_in_place(reader, keys[KEY_IN_PLACE])) return false;
+  if (!(keys[KEY_FORMULA] ? read_formula(reader, keys) : read_flags(reader, keys)) ||
+      !read_in_place(reader, keys[KEY_IN_PLACE]))
+    return false;
   problem->routines[FORWARD] = routine_canonical(reader->arena, &problem->written, graph_expand_start);
   problem->direction_count = 1;
-  return check_points(reader, keys[keys[KEY_SIZES] ? KEY_SIZES : KEY_SHAPE]) && read_backward(reader, keys[KEY_BACKWARD]) &&
-         read_boolean(reader, keys[KEY_BATCH_INVARIANT], &problem->batch_invariant) && read_space(reader, keys[KEY_SPACE]) &&
-         read_check(reader, keys[KEY_CHECK]);
+  return check_points(reader, keys[keys[KEY_SIZES] ? KEY_SIZES : KEY_SHAPE]) &&
+         read_backward(reader, keys[KEY_BACKWARD]) &&
+         read_boolean(reader, keys[KEY_BATCH_INVARIANT], &problem->batch_invariant) &&
+         read_space(reader, keys[KEY_SPACE]) && read_check(reader, keys[KEY_CHECK]);
 }
 
 bool spec_parse(Arena *arena, const SpecText *spec, Strings overrides, Problem *problem, Error *error) {

@@ -1,0 +1,92 @@
+# `make` builds build/fntune, fetching into build/deps whatever libraries this machine lacks.
+# `make demo`, `make test`, `make bench` and `make lint` are described in docs/development.md.
+
+BUILD ?= build
+DEPS := build/deps
+CFLAGS ?= -O2 -g
+PYTHON ?= python3
+MAKEFLAGS += --no-print-directory
+
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+PROJECT_FLAGS := -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -Isrc -isystem $(DEPS)/include
+COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+# The sanitised build lies one folder further from the fetched libraries, and the unit tests further still.
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ -L$(DEPS)/lib -Wl,-rpath,'$$ORIGIN/deps/lib:$$ORIGIN/../deps/lib' \
+	-lcjson -lsqlite3 -ldl -lm -o $@
+
+SOURCES := $(sort $(wildcard src/*/*.c))
+EMBEDDED := $(sort $(wildcard configs/*.json templates/*))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/embedded_files.o
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/objects/src/cli/%,$(OBJECTS))
+UNIT_SOURCES := $(sort $(wildcard tests/*/test_*.c))
+UNIT_TESTS := $(foreach source,$(UNIT_SOURCES),$(BUILD)/$(notdir $(source:.c=)))
+SANITISED := build/sanitised
+SANITISERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: all demo test test-programs unit-tests bench lint format clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/fntune
+
+$(DEPS)/ready: src/make/dependencies.sh
+	CC='$(CC)' $< $(DEPS) cjson sqlite cmocka nvrtc
+	@touch $@
+
+$(BUILD)/fntune: $(OBJECTS)
+	@echo "link $@"
+	@$(LINK)
+
+$(BUILD)/objects/%.o: %.c | $(DEPS)/ready
+	@mkdir -p $(@D)
+	@echo "compile $<"
+	@$(COMPILE)
+
+$(BUILD)/embedded_files.c: src/make/embed.sh $(EMBEDDED) configs templates
+	@mkdir -p $(@D)
+	@$< $(EMBEDDED) >$@
+
+$(BUILD)/objects/embedded_files.o: $(BUILD)/embedded_files.c
+	@mkdir -p $(@D)
+	@$(COMPILE)
+
+$(foreach source,$(UNIT_SOURCES),$(eval $(BUILD)/$(notdir $(source:.c=)): $(BUILD)/objects/$(source:.c=.o)))
+$(UNIT_TESTS): $(LIBRARY_OBJECTS)
+	@$(LINK) -lcmocka
+
+demo: all
+	@$(BUILD)/fntune search flux_gated_adaln --db $(BUILD)/demo.db
+	@$(BUILD)/fntune export --header flux_gated_adaln --db $(BUILD)/demo.db -o $(BUILD)/flux_gated_adaln.cuh
+	@printf '\n%s\n\n%s\n' 'The header is $(BUILD)/flux_gated_adaln.cuh; docs/header.md shows how to call it.' 'Next, try:'
+	@printf '  %s\n' '$(BUILD)/fntune show flux_gated_adaln --db $(BUILD)/demo.db' \
+		'$(BUILD)/fntune search flux_gated_adaln --set sizes.D=5120 --set dtype=fp16' \
+		'$(BUILD)/fntune --help' 'docs/tutorial.md, for a chain of your own'
+
+unit-tests: $(UNIT_TESTS)
+
+test-programs: all
+	@$(MAKE) BUILD=$(SANITISED) CFLAGS='$(SANITISERS)' all unit-tests
+	@ln -sfn ../deps $(SANITISED)/deps
+
+test: test-programs
+	$(PYTHON) tests/run.py $(TESTS)
+
+bench: all
+	$(PYTHON) tests/bench/share_of_copy.py $(WORKLOADS)
+
+FORMATTED = $(wildcard src/*/*.[ch] templates/* tests/*/*.[ch] tests/*/*.cu tests/*/*.cuh)
+
+lint: all
+	clang-format --dry-run --Werror $(FORMATTED)
+	printf '%s\n' $(SOURCES) $(UNIT_SOURCES) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS)'
+	ruff check .
+	ruff format --check .
+
+format:
+	clang-format -i $(FORMATTED)
+	ruff format .
+
+clean:
+	rm -rf build
+
+-include $(wildcard $(BUILD)/objects/*/*/*.d)

@@ -1,0 +1,168 @@
+#include "check/compare.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/integers.h"
+#include "base/text.h"
+#include "reference/evaluate.h"
+
+// An fp32 result always has several allowed values. Up to this relative range, it counts as having one.
+static const double TIGHT_FP32_RANGE = 0x1p-11;
+
+typedef struct {
+  double badness;  // the distance from its bound, relative to its size
+  int operand;
+  int64_t row, column;
+  double got;
+  Bound bound;
+} Miss;
+
+typedef struct {
+  Fixture *fixture;
+  Arena *arena;
+  int64_t sample;
+  BoundSum **totals[MAX_ROUTINE_OPERANDS];  // for each sample, those of the row of the sum that it adds to
+  Coverage *coverage;
+  int64_t misses;
+  Miss worst;
+} Comparison;
+
+static const Tolerance *stated_tolerance(const Fixture *fixture, const char *name) {
+  const CheckOptions *check = &fixture->task->problem->check;
+  for (int i = 0; i < check->tolerances.count; i++) {
+    if (strcmp(check->tolerances.items[i].operand, name) == 0) return &check->tolerances.items[i];
+  }
+  return NULL;
+}
+
+static Bound within_tolerance(Bound bound, const Tolerance *tolerance) {
+  const double margin = isfinite(bound.value) ? tolerance->atol + tolerance->rtol * fabs(bound.value) : 0;
+  return (Bound){bound.value, bound.value - margin, bound.value + margin};
+}
+
+// Judges one row of an output, and leaves the kernel's own values in `bounds`.
+static void judge(Comparison *comparison, int operand, int64_t sample, Bound *bounds, int64_t count) {
+  const Operand *output = routine_operand(comparison->fixture->routine, operand);
+  const Tolerance *tolerance = stated_tolerance(comparison->fixture, output->name);
+  const void *elements = fixture_sample(comparison->fixture, operand, sample);
+  for (int64_t column = 0; column < count; column++) {
+    const Bound bound = tolerance ? within_tolerance(bounds[column], tolerance) : bounds[column];
+    const double got = dtype_load(output->dtype, elements, column), size = fmax(fabs(bound.value), 1e-3);
+    comparison->coverage->elements++;
+    comparison->coverage->slack +=
+        !tolerance && !(bound.high - bound.low <= (output->dtype == DTYPE_FP32 ? TIGHT_FP32_RANGE * size : 0));
+    if (bound_allows(bound, got)) {
+      bounds[column] = bound_of(got);
+      continue;
+    }
+    const double distance = fmax(bound.low - got, got - bound.high) / size,
+                 badness = isnan(distance) ? INFINITY : distance;
+    if (comparison->misses++ == 0 || badness > comparison->worst.badness) {
+      comparison->worst = (Miss){badness, operand, comparison->fixture->samples[sample], column, got, bound};
+    }
+  }
+}
+
+static void on_output(void *context, int operand, Bound *bounds, int64_t count) {
+  Comparison *comparison = context;
+  const Operand *output = routine_operand(comparison->fixture->routine, operand);
+  if (!comparison->fixture->buffers[operand].pages) return;
+  if (output->role == ROLE_SUM) {
+    add_to_totals(output, bounds, count, comparison->totals[operand][comparison->sample]);
+  } else {
+    judge(comparison, operand, comparison->sample, bounds, count);
+  }
+}
+
+// The first sample that adds to the same row of a sum.
+static int64_t first_sharing(const Fixture *fixture, const int64_t *own_rows, int64_t sample) {
+  int64_t first = 0;
+  while (first < fixture->sample_count && own_rows[first] != own_rows[sample]) first++;
+  return first;
+}
+
+static void allot_totals(Comparison *comparison, int operand) {
+  const Fixture *fixture = comparison->fixture;
+  int64_t *own_rows = NEW(comparison->arena, int64_t, fixture->sample_count);
+  BoundSum **totals = comparison->totals[operand] = NEW(comparison->arena, BoundSum *, fixture->sample_count);
+  for (int64_t i = 0; i < fixture->sample_count; i++) {
+    own_rows[i] = layout_row_of(&routine_operand(fixture->routine, operand)->layout, &fixture->scenario.sizes,
+                                fixture->samples[i]);
+    const int64_t first = first_sharing(fixture, own_rows, i);
+    totals[i] = first < i ? totals[first] : NEW(comparison->arena, BoundSum, fixture->buffers[operand].view.columns);
+  }
+}
+
+static void judge_sums(Comparison *comparison, int operand) {
+  const Fixture *fixture = comparison->fixture;
+  const int64_t columns = fixture->buffers[operand].view.columns, count = fixture->sample_count;
+  BoundSum **totals = comparison->totals[operand];
+  // Where the formula is undefined for some values, zero times NaN from a row that was not compared may be in a sum.
+  bool undefined = false;
+  for (int64_t i = 0; count < sizes_rows(&fixture->scenario.sizes) && i < count; i++) {
+    for (int64_t column = 0; (i == 0 || totals[i] != totals[i - 1]) && column < columns; column++)
+      undefined |= !isfinite(totals[i][column].sum.value);
+  }
+  Bound *bounds = NEW(comparison->arena, Bound, columns);
+  for (int64_t i = 0; !undefined && i < count; i++) {
+    if (i > 0 && totals[i] == totals[i - 1]) continue;
+    for (int64_t column = 0; column < columns; column++) {
+      const Bound sum = bound_sum_result(&totals[i][column], SUM_CHAIN + fnt_longest_run);
+      bounds[column] = bound_round(routine_operand(fixture->routine, operand)->dtype, sum);
+    }
+    judge(comparison, operand, i, bounds, columns);
+  }
+}
+
+// With no rows there is nothing to sample, and every sum is zero.
+static bool check_empty_sum(const Fixture *fixture, int operand, Error *error) {
+  Survey survey;
+  return rig_survey(fixture->rig, fixture->buffers[operand].view, 0, &survey, error) &&
+         (survey.changed == 0 || FAIL(error, STATUS_FAILED, "%s is not all zero, though there are no rows",
+                                      routine_operand(fixture->routine, operand)->name));
+}
+
+static bool report(const Comparison *comparison, Error *error) {
+  const Miss *miss = &comparison->worst;
+  const Sizes *sizes = &comparison->fixture->scenario.sizes;
+  const Operand *output = routine_operand(comparison->fixture->routine, miss->operand);
+  int64_t at[MAX_DIMS] = {0}, index[MAX_DIMS] = {0}, rest = miss->row;
+  at[sizes->rank - 1] = miss->column;
+  for (int dim = sizes->rank - 2; dim >= 0; rest /= sizes->of[dim--]) at[dim] = rest % sizes->of[dim];
+  for (int i = 0; i < output->layout.rank; i++)
+    index[i] = output->layout.dim[i] == DIM_ONE ? 0 : at[output->layout.dim[i]];
+  return FAIL(error, STATUS_FAILED,
+              "%s%s is %.9g, outside its bound [%.9g, %.9g] around %.9g; %" PRId64 " elements are wrong", output->name,
+              integers_text(comparison->arena, index, output->layout.rank), miss->got, miss->bound.low,
+              miss->bound.high, miss->bound.value, comparison->misses);
+}
+
+static bool compare_all(Comparison *comparison, Error *error) {
+  Fixture *fixture = comparison->fixture;
+  const Routine *routine = fixture->routine;
+  for (int i = 0; i < routine->operands.count; i++) {
+    if (!operand_is_written(routine_operand(routine, i)) || !fixture->buffers[i].pages) continue;
+    if (!(fixture->sample_count ? fixture_collect(fixture, i, error) : check_empty_sum(fixture, i, error)))
+      return false;
+    if (routine_operand(routine, i)->role == ROLE_SUM) allot_totals(comparison, i);
+  }
+  Evaluator *evaluator = evaluator_new(comparison->arena, routine, &fixture->scenario.sizes);
+  for (; comparison->sample < fixture->sample_count; comparison->sample++) {
+    RowRequest request = {.row = fixture->samples[comparison->sample], .on_output = on_output, .context = comparison};
+    for (int i = 0; i < routine->operands.count; i++)
+      request.elements[i] = fixture_sample(fixture, i, comparison->sample);
+    evaluate_row(evaluator, &request);
+  }
+  for (int i = 0; i < routine->operands.count; i++) {
+    if (comparison->totals[i]) judge_sums(comparison, i);
+  }
+  return comparison->misses == 0 || report(comparison, error);
+}
+
+bool compare_with_reference(Fixture *fixture, Coverage *coverage, Error *error) {
+  Arena arena = {0};
+  const bool passed = compare_all(&(Comparison){.fixture = fixture, .arena = &arena, .coverage = coverage}, error);
+  arena_free(&arena);
+  return passed;
+}

@@ -1,0 +1,77 @@
+#include "check/examine.h"
+
+enum { OTHER_FILLER = 0x5a };
+
+static bool survey_pages(const Fixture *fixture, Address pages, size_t bytes, Dtype dtype, uint8_t filler,
+                         Survey *survey, Error *error) {
+  return rig_survey(fixture->rig, view_of_pages(pages, bytes, dtype), filler, survey, error);
+}
+
+// The workspace has exactly the size that the launcher asks for, with a guard page either side.
+static bool run_once(Fixture *fixture, Kernels *kernels, uint8_t filler, Error *error) {
+  const Device *device = fixture->rig->device;
+  const size_t needed = kernels_workspace_bytes(kernels, &fixture->scenario.sizes),
+               guarded = needed + 2 * (size_t)PAGE_BYTES;
+  if (needed == 0)
+    return fixture_reset(fixture, filler, error) &&
+           kernels_run(kernels, &fixture->scenario.sizes, fixture->values, 0, error);
+  if (guarded > fixture->workspace_bytes) {
+    if (!device->allocate(fixture->arena, guarded, &fixture->workspace, error)) return false;
+    fixture->workspace_bytes = guarded;
+  }
+  const Address start = fixture->workspace + PAGE_BYTES;
+  Survey before, after;
+  return fixture_reset(fixture, filler, error) && device->fill(fixture->workspace, filler, guarded, error) &&
+         kernels_run(kernels, &fixture->scenario.sizes, fixture->values, start, error) &&
+         survey_pages(fixture, fixture->workspace, PAGE_BYTES, DTYPE_INT32, filler, &before, error) &&
+         survey_pages(fixture, start + needed, PAGE_BYTES, DTYPE_INT32, filler, &after, error) &&
+         (before.changed + after.changed == 0 || FAIL(error, STATUS_FAILED, "it writes outside the workspace"));
+}
+
+static bool survey_output(const Fixture *fixture, int operand, uint8_t filler, uint64_t *checksum, Error *error) {
+  const Buffer *buffer = &fixture->buffers[operand];
+  const Operand *output = routine_operand(fixture->routine, operand);
+  Survey own, all;
+  if (!rig_survey(fixture->rig, buffer->view, filler, &own, error) ||
+      !survey_pages(fixture, buffer->pages, buffer->page_bytes, output->dtype, filler, &all, error)) {
+    return false;
+  }
+  *checksum = own.checksum;
+  return all.changed == own.changed || FAIL(error, STATUS_FAILED, "it writes outside %s", output->name);
+}
+
+static bool check_inputs_unchanged(const Fixture *fixture, Error *error) {
+  for (int i = 0; i < fixture->routine->operands.count; i++) {
+    const Operand *input = routine_operand(fixture->routine, i);
+    const Buffer *buffer = &fixture->buffers[i];
+    if (operand_is_written(input) || !buffer->pages || fixture_is_overwritten(fixture, i)) continue;
+    Survey now;
+    if (!survey_pages(fixture, buffer->pages, buffer->page_bytes, DTYPE_INT32, UNWRITTEN, &now, error)) return false;
+    if (now.checksum != buffer->untouched.checksum)
+      return FAIL(error, STATUS_FAILED, "it changes the input %s", input->name);
+  }
+  return true;
+}
+
+bool examine(Fixture *fixture, Kernels *kernels, Coverage *coverage, uint64_t *checksum, Error *error) {
+  const Routine *routine = fixture->routine;
+  kernels_set_grid(kernels, fixture->scenario.grid ? fixture->scenario.grid : kernels->variant.on[AXIS_GRID]);
+  uint64_t first[MAX_ROUTINE_OPERANDS] = {0};
+  *checksum = 0;
+  for (int run = 0; run < 2 + fixture->scenario.extra_runs; run++) {
+    const uint8_t filler = run % 2 ? OTHER_FILLER : UNWRITTEN;
+    if (!run_once(fixture, kernels, filler, error) || (run == 0 && !compare_with_reference(fixture, coverage, error)))
+      return false;
+    for (int i = 0; i < routine->operands.count; i++) {
+      uint64_t now;
+      if (!operand_is_written(routine_operand(routine, i)) || !fixture->buffers[i].pages) continue;
+      if (!survey_output(fixture, i, filler, &now, error)) return false;
+      if (run == 0) *checksum += first[i] = now;
+      if (now != first[i]) {
+        return FAIL(error, STATUS_FAILED, "%s differs from run to run: part of it is not written, or there is a race",
+                    routine_operand(routine, i)->name);
+      }
+    }
+  }
+  return check_inputs_unchanged(fixture, error);
+}

@@ -1,0 +1,33 @@
+#include "check/execute.h"
+
+bool execute(Arena *arena, Kernels *kernels, const Sizes *sizes, Tensors *tensors, Error *error) {
+  const Routine *routine = kernels->op->profile.routine;
+  const Device *device = kernels->rig->device;
+  fnt_value values[MAX_ROUTINE_OPERANDS] = {{0}};
+  Address address, workspace;
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Operand *operand = routine_operand(routine, i);
+    const Tensor *input = operand_is_written(operand) ? NULL : tensors_find(tensors, operand->name);
+    if (input && operand->role == ROLE_SCALAR) {
+      values[i].scalar = (float)dtype_load(input->dtype, input->elements, 0);
+    } else if (operand->overwrites != NO_OPERAND) {
+      values[i] = values[operand->overwrites];
+    } else if (input || operand_is_written(operand)) {
+      const size_t bytes = layout_elements(&operand->layout, sizes) * DTYPES[operand->dtype].bytes;
+      if (!device->allocate(arena, bytes, &address, error) ||
+          (input && !device->upload(address, input->elements, bytes, error)))
+        return false;
+      values[i].address = (void *)address;
+    }
+  }
+  if (!device->allocate(arena, kernels_workspace_bytes(kernels, sizes), &workspace, error) ||
+      !kernels_run(kernels, sizes, values, workspace, error))
+    return false;
+  for (int i = 0; i < routine->operands.count; i++) {
+    if (!operand_is_written(routine_operand(routine, i))) continue;
+    const Tensor output = tensor_for(arena, routine_operand(routine, i), sizes);
+    if (!device->download(output.elements, (Address)values[i].address, tensor_bytes(&output), error)) return false;
+    *PUSH(arena, tensors) = output;
+  }
+  return true;
+}

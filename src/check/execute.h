@@ -1,0 +1,8 @@
+// A kernel on the user's own tensors.
+#pragma once
+
+#include "check/kernels.h"
+#include "reference/tensor.h"
+
+// Adds the routine's outputs to `tensors`, which has its inputs and is left as it was otherwise.
+bool execute(Arena *arena, Kernels *kernels, const Sizes *sizes, Tensors *tensors, Error *error);

@@ -1,0 +1,57 @@
+// The tensors of one test call, on the device, between guard bands.
+#pragma once
+
+#include "check/data.h"
+#include "check/kernels.h"
+#include "check/placement.h"
+#include "reference/tensor.h"
+
+enum { EVERY_OPERAND = -1, UNWRITTEN = 0xff };
+
+typedef struct {
+  const char *title;
+  Sizes sizes;
+  Lay lay;
+  int laid_operand;  // the only one that is laid that way, or EVERY_OPERAND
+  DataKind data;
+  const Tensors *given;     // the inputs, in place of drawn ones
+  uint64_t null_gradients;  // a bit for each operand that may be null, and is
+  int grid;                 // in place of the variant's, to make few rows loop
+  int64_t compared_rows;    // at least; more if they are narrow
+  int extra_runs;
+  uint64_t seed;
+} Scenario;
+
+typedef struct {
+  Address pages;  // 0 for an operand that is null or is passed with the call
+  size_t page_bytes;
+  Placement placement;
+  int owner;  // the operand whose memory it is: itself, an input that it overwrites, or its twin
+  Probe view;
+  Address sample_rows;  // its own row for each sample
+  char *samples;        // those rows, on the host
+  Survey untouched;     // of an input's pages
+} Buffer;
+
+typedef struct {
+  Arena *arena;
+  const Rig *rig;
+  const Task *task;
+  const Routine *routine;
+  Scenario scenario;
+  int64_t *samples, sample_count;  // the rows that are compared with the reference, in order
+  Buffer buffers[MAX_ROUTINE_OPERANDS];
+  fnt_value values[MAX_ROUTINE_OPERANDS];
+  Address staging, workspace;
+  size_t workspace_bytes;
+} Fixture;
+
+bool fixture_new(Arena *arena, const Rig *rig, const Task *task, const Scenario *scenario, Fixture *fixture,
+                 Error *error);
+// Fills all but the inputs with `filler`, and brings back those that were overwritten.
+bool fixture_reset(Fixture *fixture, uint8_t filler, Error *error);
+// Reads an operand's sample rows to the host.
+bool fixture_collect(Fixture *fixture, int operand, Error *error);
+// One of those rows.
+const void *fixture_sample(const Fixture *fixture, int operand, int64_t sample);
+bool fixture_is_overwritten(const Fixture *fixture, int input);

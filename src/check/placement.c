@@ -1,0 +1,62 @@
+#include "check/placement.h"
+
+#include "base/integers.h"
+
+enum { ALIGNED_ELEMENTS = 16 };
+
+// The entries from the one whose elements lie closest together.
+static void order_entries(const Layout *layout, int rank, Lay lay, int salt, int *order) {
+  int count = 0;
+  for (int i = layout->rank - 1; i >= 0; i--) {
+    if (layout->dim[i] != DIM_ONE) order[count++] = i;
+  }
+  const int fixed = lay == LAY_TRANSPOSED           ? 0
+                    : lay == LAY_PADDED && salt % 2 ? count > 0 && layout->dim[order[0]] == rank - 1
+                                                    : count;
+  for (int low = fixed, high = count - 1; low < high; low++, high--) {
+    const int entry = order[low];
+    order[low] = order[high];
+    order[high] = entry;
+  }
+  order[count] = -1;
+}
+
+Placement place_operand(const Operand *operand, const Sizes *sizes, Lay lay, int salt) {
+  const int element = DTYPES[operand->dtype].bytes;
+  Placement placement = {.lead = lay == LAY_SHIFTED ? element : 0};
+  int64_t shape[MAX_DIMS], stride = lay == LAY_TRANSPOSED ? 2 : 1, extent = 1;
+  int order[MAX_DIMS + 1];
+  layout_shape(&operand->layout, sizes, shape);
+  order_entries(&operand->layout, sizes->rank, lay, salt, order);
+  for (const int *entry = order; *entry >= 0; entry++) {
+    placement.strides[*entry] = stride;
+    stride *= larger(shape[*entry], 1);
+    if (lay == LAY_PADDED) stride = round_up(stride, ALIGNED_ELEMENTS) + (int64_t)ALIGNED_ELEMENTS * (salt + 1);
+    if (lay == LAY_ODD_ROWS) stride += 1 + stride % 2;
+  }
+  if (lay == LAY_AS_TUNED) operand_strides(operand, sizes, placement.strides);
+  for (int i = 0; i < operand->layout.rank; i++) extent += (shape[i] - 1) * placement.strides[i];
+  placement.bytes = layout_elements(&operand->layout, sizes) > 0 ? (size_t)extent * element : 0;
+  return placement;
+}
+
+Probe view_of(const Operand *operand, const Sizes *sizes, const int64_t *strides, Address address) {
+  const Layout *layout = &operand->layout;
+  Probe view = {address, operand->dtype, DTYPES[operand->dtype].bytes,
+                .columns = layout_columns(layout, sizes_columns(sizes)), .count = 1};
+  for (int i = 0; i < layout->rank; i++) {
+    if (layout->dim[i] == sizes->rank - 1) {
+      view.column_stride = strides[i] * view.element_bytes;
+    } else if (layout->dim[i] != DIM_ONE) {
+      view.count *= view.size[view.rank] = sizes->of[layout->dim[i]];
+      view.stride[view.rank++] = strides[i] * view.element_bytes;
+    }
+  }
+  return view;
+}
+
+Probe view_of_pages(Address address, size_t bytes, Dtype dtype) {
+  const int element = DTYPES[dtype].bytes;
+  const int64_t pages = (int64_t)bytes / PAGE_BYTES;
+  return (Probe){address, dtype, element, 1, {pages}, {PAGE_BYTES}, PAGE_BYTES / element, element, .count = pages};
+}

@@ -1,0 +1,27 @@
+// Ways to lay an operand out in device memory.
+#pragma once
+
+#include "check/rig.h"
+
+typedef enum {
+  LAY_AS_TUNED,
+  LAY_CONTIGUOUS,
+  LAY_PADDED,      // aligned rows with gaps that differ from operand to operand, and leading dimensions swapped
+  LAY_SHIFTED,     // one element off its alignment
+  LAY_ODD_ROWS,    // rows an odd number of elements apart
+  LAY_TRANSPOSED,  // dimensions in reverse, and every other element
+} Lay;
+
+typedef struct {
+  int64_t strides[MAX_DIMS];  // in elements, for each entry of the layout
+  size_t lead, bytes;         // before its first element; from there to the end of its last
+} Placement;
+
+// `salt` makes operands differ.
+Placement place_operand(const Operand *operand, const Sizes *sizes, Lay lay, int salt);
+// An operand's own rows, for the checker's kernels.
+Probe view_of(const Operand *operand, const Sizes *sizes, const int64_t *strides, Address address);
+
+// Memory is watched in pages of this size.
+enum { PAGE_BYTES = 4096 };
+Probe view_of_pages(Address address, size_t bytes, Dtype dtype);

@@ -1,0 +1,31 @@
+// An open device, with the checker's own kernels on it.
+#pragma once
+
+#include "device/device.h"
+#include "kernel/source.h"
+
+#include "../templates/probe.h"
+
+typedef enum { PROBE_DRAW, PROBE_SURVEY, PROBE_COLLECT, PROBE_COPY, PROBE_KERNELS } ProbeKernel;
+
+typedef struct {
+  DeviceInfo info;
+  const Device *device;
+  void *probes[PROBE_KERNELS];
+  Address survey_result;
+} Rig;
+
+typedef struct {
+  uint64_t checksum, changed;
+} Survey;
+
+static inline Target device_target(const DeviceInfo *info) {
+  return info->kind == DEVICE_CUDA ? TARGET_GPU : TARGET_EMULATOR;
+}
+
+bool rig_open(Arena *arena, const DeviceInfo *info, unsigned patience, Rig *rig, Error *error);
+// Compiles a source, or finds it in the cache, and loads it.
+bool rig_load(Arena *arena, const Rig *rig, const char *source, void **module, Error *error);
+bool rig_probe(const Rig *rig, ProbeKernel kernel, const Probe *probe, Error *error);
+// `filler` is the byte that unwritten memory holds.
+bool rig_survey(const Rig *rig, Probe view, uint8_t filler, Survey *survey, Error *error);

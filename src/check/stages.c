@@ -1,0 +1,184 @@
+#include "check/stages.h"
+
+#include "base/integers.h"
+#include "reference/tensor_file.h"
+
+const char *const STAGE_NAMES[STAGE_COUNT] = {"smoke", "shapes", "hard values", "repeatability", "edge sizes", "files"};
+
+enum {
+  FEW_ELEMENTS = 1 << 16,
+  EMULATED_BYTES = 1 << 24,  // of one operand at the tuned strides
+  PAST_16_BIT_GRID = 65537,
+  MOST_EDGE_ELEMENTS = 1 << 26,
+};
+
+typedef struct {
+  const Task *task;
+  Kernels *kernels;
+  uint64_t seed;
+  CheckReport *report;
+  Error *error;
+  uint64_t checksum;  // of the last scenario
+} Check;
+
+// At least this many rows, in as many dimensions as that leaves room for.
+static Sizes with_rows(const Sizes *tuned, int64_t rows) {
+  Sizes sizes = *tuned;
+  for (int dim = 0; dim < sizes.rank - 1; dim++) {
+    sizes.of[dim] = dim == sizes.rank - 2 ? rows : rows >= 3 ? 2 : 1;
+    rows = divide_up(rows, sizes.of[dim]);
+  }
+  return sizes;
+}
+
+static int64_t few_rows(const Sizes *sizes) { return larger(3, smaller(11, FEW_ELEMENTS / sizes_columns(sizes))); }
+
+Scenario tuned_scenario(const Task *task, const DeviceInfo *device, uint64_t seed) {
+  Scenario scenario = {"the tuned sizes", task->sizes, LAY_AS_TUNED, EVERY_OPERAND, .seed = seed};
+  if (device->kind == DEVICE_CUDA) return scenario;
+  const Sizes few = with_rows(&task->sizes, few_rows(&task->sizes));
+  for (int dim = 0; dim < few.rank; dim++) scenario.sizes.of[dim] = smaller(few.of[dim], task->sizes.of[dim]);
+  for (int i = 0; i < task_routine(task)->operands.count; i++) {
+    const Operand *operand = routine_operand(task_routine(task), i);
+    if (operand->has_strides && place_operand(operand, &scenario.sizes, LAY_AS_TUNED, 0).bytes > EMULATED_BYTES)
+      scenario.lay = LAY_PADDED;
+  }
+  return scenario;
+}
+
+static Scenario small(const Check *check, const char *title, int64_t rows) {
+  return (Scenario){title, with_rows(&check->task->sizes, rows), LAY_CONTIGUOUS, EVERY_OPERAND,
+                    .seed = check->seed + check->report->reached};
+}
+
+static bool passes(Check *check, Scenario scenario) {
+  Arena arena = {0};
+  Fixture *fixture = NEW(&arena, Fixture, 1);
+  CheckReport *report = check->report;
+  Coverage *coverage = report->reached == STAGE_SMOKE ? &report->coverage : &(Coverage){0};
+  const bool passed = fixture_new(&arena, check->kernels->rig, check->task, &scenario, fixture, check->error) &&
+                      examine(fixture, check->kernels, coverage, &check->checksum, check->error);
+  if (!passed)
+    error_prefix(check->error, "%s, %s", scenario.title, sizes_text(&arena, check->task->problem, &scenario.sizes));
+  report->passed[report->reached] += passed;
+  arena_free(&arena);
+  return passed;
+}
+
+static bool smoke(Check *check) { return passes(check, small(check, "a few rows", few_rows(&check->task->sizes))); }
+
+// Where the values lie must not change a bit of the result.
+static bool same_when_laid(Check *check, Scenario scenario, const char *title, Lay lay, int operand) {
+  const uint64_t expected = check->checksum;
+  scenario.title = title;
+  scenario.lay = lay;
+  scenario.laid_operand = operand;
+  return passes(check, scenario) &&
+         (check->checksum == expected ||
+          FAIL(check->error, STATUS_FAILED, "%s: the bits differ from those of contiguous operands", title));
+}
+
+static bool shapes(Check *check) {
+  const Routine *routine = task_routine(check->task);
+  const Scenario plain = small(check, "contiguous operands", smaller(6, few_rows(&check->task->sizes)));
+  if (!passes(check, tuned_scenario(check->task, &check->kernels->rig->info, check->seed)) || !passes(check, plain) ||
+      !same_when_laid(check, plain, "padded rows", LAY_PADDED, EVERY_OPERAND) ||
+      !same_when_laid(check, plain, "odd row strides", LAY_ODD_ROWS, EVERY_OPERAND) ||
+      !same_when_laid(check, plain, "transposed operands", LAY_TRANSPOSED, EVERY_OPERAND)) {
+    return false;
+  }
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Operand *operand = routine_operand(routine, i);
+    if (operand->layout.span != SPAN_COLUMN || operand->overwrites != NO_OPERAND) continue;
+    const char *title = arena_printf(check->kernels->arena, "%s moved by one element", operand->name);
+    if (!same_when_laid(check, plain, title, LAY_SHIFTED, i)) return false;
+  }
+  for (int turn = 0; check->task->direction == BACKWARD && turn < 2; turn++) {
+    Scenario some = plain;
+    some.title = "every other gradient null";
+    some.null_gradients = 0x5555555555555555 << turn;
+    if (!passes(check, some)) return false;
+  }
+  return true;
+}
+
+// NaN would hide the other rows in a sum over them, so it comes in a scenario of its own.
+static bool hard_values(Check *check) {
+  Scenario finite = small(check, "tiny, large, constant and lopsided rows", FINITE_ROW_KINDS);
+  Scenario others = small(check, "rows with NaN and infinity", ALL_ROW_KINDS);
+  finite.data = DATA_HARD;
+  others.data = DATA_NOT_FINITE;
+  finite.compared_rows = sizes_rows(&finite.sizes);
+  others.compared_rows = sizes_rows(&others.sizes);
+  return passes(check, finite) && passes(check, others);
+}
+
+static bool repeatability(Check *check) {
+  const DeviceInfo *device = &check->kernels->rig->info;
+  Scenario scenario = tuned_scenario(check->task, device, check->seed + STAGE_REPEATABILITY);
+  scenario.title = "run after run";
+  scenario.extra_runs = device->kind == DEVICE_CUDA ? 18 : 1;
+  return passes(check, scenario);
+}
+
+static bool with_one_size(Check *check, const char *title, int64_t others, int dim, int64_t size) {
+  Scenario scenario = small(check, title, others);
+  scenario.sizes.of[dim] = size;
+  return passes(check, scenario);
+}
+
+static bool edge_sizes(Check *check) {
+  const int *on = check->kernels->variant.on, last = check->task->sizes.rank - 2;
+  const bool affords_many = check->kernels->rig->info.kind == DEVICE_CUDA &&
+                            sizes_columns(&check->task->sizes) * PAST_16_BIT_GRID <= MOST_EDGE_ELEMENTS;
+  for (int dim = 0; dim <= last; dim++) {
+    if (!with_one_size(check, "no rows", 4, dim, 0)) return false;
+    if (affords_many && !with_one_size(check, "many rows", 1, dim, PAST_16_BIT_GRID)) return false;
+  }
+  if (!passes(check, small(check, "one row", 1))) return false;
+  if (last < 0) return true;
+  if (on[AXIS_ROWS] > 2 && !with_one_size(check, "a row short of a block", 1, last, on[AXIS_ROWS] - 1)) return false;
+  if (!with_one_size(check, "a row past a block", 1, last, on[AXIS_ROWS] + 1)) return false;
+  Scenario looping = small(check, "many rows for each block", 4);
+  looping.grid = 2;
+  looping.sizes.of[last] = 2 * on[AXIS_ROWS] * (on[AXIS_STAGES] + 2) + 1;
+  return on[AXIS_GRID] == 0 || passes(check, looping);
+}
+
+bool read_check_file(Arena *arena, const Problem *problem, const char *path, Tensors *tensors, Sizes *sizes,
+                     Error *error) {
+  return tensors_read(arena, path, problem, tensors, error) &&
+         sizes_from_tensors(arena, problem, tensors, path, sizes, error);
+}
+
+static bool passes_file(Check *check, Arena *arena, const char *path) {
+  const Problem *problem = check->task->problem;
+  Tensors tensors = {0};
+  Scenario scenario = small(check, path, 1);
+  if (!read_check_file(arena, problem, path, &tensors, &scenario.sizes, check->error)) return false;
+  if (sizes_columns(&scenario.sizes) != sizes_columns(&check->task->sizes)) return true;
+  if (check->task->direction == BACKWARD) reference_run(arena, &problem->routines[FORWARD], &scenario.sizes, &tensors);
+  scenario.given = &tensors;
+  scenario.compared_rows = sizes_rows(&scenario.sizes);
+  return passes(check, scenario);
+}
+
+static bool files(Check *check) {
+  const Strings *paths = &check->task->problem->check.files;
+  bool passed = true;
+  for (int i = 0; passed && i < paths->count; i++) {
+    Arena arena = {0};
+    passed = passes_file(check, &arena, paths->items[i]);
+    arena_free(&arena);
+  }
+  return passed;
+}
+
+bool check_variant(const Task *task, Kernels *kernels, uint64_t seed, CheckReport *report, Error *error) {
+  static bool (*const stages[STAGE_COUNT])(Check *) = {smoke, shapes, hard_values, repeatability, edge_sizes, files};
+  Check check = {task, kernels, seed, report, error, 0};
+  for (*report = (CheckReport){0}; report->reached < STAGE_COUNT; report->reached++) {
+    if (!stages[report->reached](&check)) return FAIL_WITHIN(error, "%s", STAGE_NAMES[report->reached]);
+  }
+  return true;
+}

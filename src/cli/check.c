@@ -1,0 +1,194 @@
+// fntune check
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/process.h"
+#include "cli/context.h"
+#include "cli/output.h"
+#include "tune/search.h"
+
+enum { GPU_VARIANTS = 8, EMULATOR_VARIANTS = 3 };
+
+typedef struct {
+  const char *op;
+  Strings overrides;  // the user's, then those of `check.vary`
+  Plan plan;
+  Variants variants;
+} Job;
+typedef LIST(Job) Jobs;
+
+typedef struct {
+  Arena *arena;
+  const Options *options;
+  Worker worker;
+  cJSON *results;
+  int checked, failed;
+  Error *error;
+} Checker;
+
+static bool add_jobs(Arena *arena, const Options *options, const char *op, const SpecText *spec, Strings varied,
+                     Jobs *jobs, Error *error) {
+  Strings overrides = {0};
+  for (int i = 0; i < options->overrides.count; i++) *PUSH(arena, &overrides) = options->overrides.items[i];
+  for (int i = 0; i < varied.count; i++) *PUSH(arena, &overrides) = varied.items[i];
+  if (varied.count > 0) *PUSH(arena, &overrides) = "check.vary=null";
+  Problem *problem = NEW(arena, Problem, 1);
+  Hash unused;
+  if (!spec_parse(arena, spec, overrides, problem, error) || !check_options_hash(problem, &unused, error)) return false;
+  Tasks tasks = {0};
+  problem_add_tasks(arena, problem, &tasks);
+  for (int i = 0; i < tasks.count; i++) *PUSH(arena, jobs) = (Job){op, overrides, .plan.task = tasks.items[i]};
+  return true;
+}
+
+static bool read_jobs(Arena *arena, const Options *options, Jobs *jobs, Error *error) {
+  if (options->operands.count < 2) return FAIL_INPUT(error, "check needs a spec; see `fntune check --help`");
+  for (int i = 1; i < options->operands.count; i++) {
+    const char *op = options->operands.items[i];
+    SpecText spec;
+    Problem problem;
+    if (!find_spec(arena, options, op, &spec, error) || !spec_parse(arena, &spec, options->overrides, &problem, error))
+      return false;
+    const Variations variations = problem_variations(arena, &problem);
+    for (int n = 0; n < variations.count; n++) {
+      if (!add_jobs(arena, options, op, &spec, variations.items[n], jobs, error)) return false;
+    }
+  }
+  return true;
+}
+
+// --variant checks the passes that it can run, of which there must be one.
+static bool plan_jobs(Arena *arena, const Options *options, const DeviceInfo *device, Jobs jobs, Error *error) {
+  const int usual = options->given[OPTION_EXHAUSTIVE] ? INT_MAX
+                    : device->kind == DEVICE_CUDA     ? GPU_VARIANTS
+                                                      : EMULATOR_VARIANTS;
+  bool any = false;
+  for (Job *job = jobs.items; job < jobs.items + jobs.count; job++) {
+    Variant variant;
+    if (!plan_task(arena, &job->plan.task, &device->limits, &job->plan, error)) return false;
+    if (!options->given[OPTION_VARIANT]) {
+      job->variants = shortlist(arena, job->plan.ranked, options->max_variants ? options->max_variants : usual);
+    } else if (given_variant(options, &job->plan.op.profile, &variant, error)) {
+      *PUSH(arena, &job->variants) = variant;
+    }
+    any |= job->variants.count > 0;
+  }
+  return any;
+}
+
+static const char *reproducer(const Checker *checker, const Job *job, const char *variant) {
+  const Task *task = &job->plan.task;
+  const WorkerSettings *settings = &checker->worker.settings;
+  Text text = {.arena = checker->arena};
+  text_put(&text, command_line(checker->arena, checker->options, "check", job->op, job->overrides));
+  for (int dim = 0; task->problem->points.count > 1 && dim < task->sizes.rank; dim++) {
+    text_printf(&text, " --set sizes.%s=%" PRId64, task->problem->dims[dim], task->sizes.of[dim]);
+  }
+  text_printf(&text, " --variant '%s' --seed %" PRIu64, variant, settings->seed);
+  if (settings->device.kind == DEVICE_CUDA) {
+    text_printf(&text, " --device cuda:%d", settings->device.ordinal);
+  } else {
+    text_printf(&text, " --device emulator --arch sm_%d", settings->device.limits.arch);
+  }
+  return text_string(&text);
+}
+
+static void report(Checker *checker, const Job *job, const char *variant, const Build *build, const Reply *reply) {
+  const Task *task = &job->plan.task;
+  const bool passed = reply->outcome == OUTCOME_PASSED;
+  const Coverage coverage = reply->report.coverage;
+  Text line = {.arena = checker->arena};
+  cJSON *result = results_add(checker->results);
+  cJSON_AddStringToObject(result, "name", task->problem->name);
+  cJSON_AddStringToObject(result, "pass", DIRECTION_NAMES[task->direction]);
+  cJSON_AddItemToObject(result, "sizes", sizes_json(task->problem, &task->sizes));
+  cJSON_AddStringToObject(result, "device", checker->worker.settings.device.name);
+  cJSON_AddStringToObject(result, "variant", variant);
+  cJSON_AddStringToObject(result, "outcome", OUTCOME_NAMES[reply->outcome]);
+  cJSON_AddNumberToObject(result, "registers", build->registers);
+  cJSON *stages = cJSON_AddObjectToObject(result, "stages");
+  for (Stage stage = 0; stage < reply->report.reached; stage++) {
+    cJSON_AddNumberToObject(stages, STAGE_NAMES[stage], reply->report.passed[stage]);
+    if (reply->report.passed[stage] > 0) text_printf(&line, "%s ok, ", STAGE_NAMES[stage]);
+  }
+  if (!passed) {
+    const char *command = reproducer(checker, job, variant);
+    cJSON_AddStringToObject(result, "message", reply->error.message);
+    cJSON_AddStringToObject(result, "reproduce", command);
+    text_printf(&line, "FAILED (%s)\n    %s\n    To reproduce it: %s", OUTCOME_NAMES[reply->outcome],
+                reply->error.message, command);
+  } else if (coverage.elements > 0) {
+    const double slack = (double)coverage.slack / (double)coverage.elements;
+    cJSON_AddNumberToObject(result, "slack", slack);
+    text_printf(&line, "%.1f%% slack", 100 * slack);
+  } else {
+    text_printf(&line, "compiles for sm_%d, %d registers%s", checker->worker.settings.device.limits.arch,
+                build->registers, build->spilled_bytes ? ", spills" : "");
+  }
+  checker->checked++;
+  checker->failed += !passed;
+  if (!checker->options->given[OPTION_JSON]) printf("  %s: %s\n", variant, text_string(&line));
+}
+
+static bool run_job(Checker *checker, const Job *job) {
+  const Options *options = checker->options;
+  const bool only_compiles = options->given[OPTION_COMPILE_ONLY];
+  if (!options->given[OPTION_JSON]) {
+    printf("%s", task_text(checker->arena, &job->plan.task));
+    for (int i = options->overrides.count; i < job->overrides.count - 1; i++) printf(" %s", job->overrides.items[i]);
+    printf("\n");
+  }
+  Builds builds = full_builds(&checker->worker, &job->plan, job->variants);
+  builds.for_emulator &= !only_compiles;
+  builds_start(checker->arena, &builds, options->jobs);
+  bool going = true;
+  Reply reply = {0};
+  for (int i = 0; going && i < job->variants.count; i++) {
+    Build build;
+    fflush(stdout);
+    progress_show(&job->plan.task, i, job->variants.count);
+    going = check_built(only_compiles ? NULL : &checker->worker, &builds, i, &build, &reply, checker->error) &&
+            not_interrupted(checker->error);
+    progress_clear();
+    if (going) report(checker, job, variant_text(checker->arena, &job->variants.items[i]), &build, &reply);
+  }
+  builds_stop(&builds);
+  warn_if_slack(checker->arena, &job->plan.task, reply.report.coverage);
+  return going;
+}
+
+static bool run_check(Arena *arena, const Options *options, Error *error) {
+  Checker checker = {arena, options, .results = results_new(arena), .error = error};
+  WorkerSettings *settings = &checker.worker.settings;
+  Jobs jobs = {0};
+  if (!read_jobs(arena, options, &jobs, error)) return false;
+  if (options->given[OPTION_COMPILE_ONLY]) {
+    settings->device = local_device(options);
+  } else if (!find_device(options, settings, error)) {
+    return false;
+  }
+  if (!plan_jobs(arena, options, &settings->device, jobs, error)) return false;
+  interrupts_catch();
+  bool going = true;
+  for (int i = 0; going && i < jobs.count; i++)
+    going = jobs.items[i].variants.count == 0 || run_job(&checker, &jobs.items[i]);
+  worker_stop(&checker.worker);
+  if (!going) return false;
+  if (options->given[OPTION_JSON]) {
+    results_print(arena, checker.results);
+  } else {
+    printf("%d of %d variants %s\n", checker.checked - checker.failed, checker.checked,
+           options->given[OPTION_COMPILE_ONLY] ? "compile" : arena_printf(arena, "pass on %s", settings->device.name));
+  }
+  return checker.failed == 0 || FAIL(error, STATUS_FAILED, "%d of %d variants failed", checker.failed, checker.checked);
+}
+
+const Command CHECK_COMMAND = {"check",
+                               "OP...",
+                               "Check variants against the fp64 reference, stage by stage. Nothing is stored.",
+                               "fntune check spec.json --max-variants 20",
+                               TAKES(MAX_VARIANTS) | TAKES(EXHAUSTIVE) | TAKES(COMPILE_ONLY) | TAKES(VARIANT) |
+                                   TAKES(SEED) | TAKES(TIMEOUT) | TAKES(SET),
+                               run_check};

@@ -1,0 +1,72 @@
+// fntune doctor
+
+#include <stdio.h>
+
+#include "base/process.h"
+#include "cli/context.h"
+#include "cli/output.h"
+#include "compile/compile.h"
+#include "compile/nvrtc.h"
+
+typedef struct {
+  Table table;
+  cJSON *results;
+} Findings;
+
+// `found` describes it; with none, the error says what is wrong and how to mend it.
+static bool note(Findings *findings, const char *part, const char *found, const Error *error) {
+  cJSON *result = results_add(findings->results);
+  cJSON_AddStringToObject(result, "part", part);
+  cJSON_AddBoolToObject(result, "ok", found != NULL);
+  cJSON_AddStringToObject(result, "detail", found ? found : error->message);
+  table_add(&findings->table, "%s", part);
+  table_add(&findings->table, "%s", found ? "ok" : "missing");
+  table_add(&findings->table, "%s", found ? found : error->message);
+  return found;
+}
+
+static const char *describe_compiler(Arena *arena, Error *error) {
+  const char *output;
+  if (process_run(arena, (const char *[]){host_compiler(), "--version", NULL}, &output, error))
+    return arena_copy(arena, output, strcspn(output, "\n"));
+  error_prefix(error, "the emulator needs one; install g++ or set CXX");
+  return NULL;
+}
+
+static const char *describe_database(Arena *arena, const char *path, Error *error) {
+  Store *store;
+  Winners winners = {0};
+  if (!store_open(arena, path, &store, error) || !store_winners(store, arena, NULL, &winners, error)) return NULL;
+  if (file_exists(path)) return arena_printf(arena, "%s, %d winners", path, winners.count);
+  return store_check_writable(store, error) ? arena_printf(arena, "%s, which the first search will make", path) : NULL;
+}
+
+static bool run_doctor(Arena *arena, const Options *options, Error *error) {
+  if (options->operands.count > 1) return FAIL_INPUT(error, "doctor takes no arguments");
+  Findings findings = {{arena, "lll", {0}}, results_new(arena)};
+  DeviceInfo gpu;
+  NvrtcInfo nvrtc;
+  const char *cache;
+  const bool has_gpu = device_identify(DEVICE_CUDA, options->ordinal, DEFAULT_ARCH, &gpu, error);
+  note(&findings, "driver", has_gpu ? arena_printf(arena, "for CUDA %s", gpu.driver) : NULL, error);
+  error_set(error, STATUS_MISSING, "without one, kernels are checked on the emulator and not timed");
+  note(&findings, "GPU",
+       has_gpu
+           ? arena_printf(arena, "%s, sm_%d, %d multiprocessors", gpu.name, gpu.limits.arch, gpu.limits.multiprocessors)
+           : NULL,
+       error);
+  bool ready = note(&findings, "NVRTC",
+                    nvrtc_find(&nvrtc, error) ? arena_printf(arena, "%s, %s", nvrtc.version, nvrtc.path) : NULL, error);
+  ready &= note(&findings, "C++ compiler", describe_compiler(arena, error), error) || has_gpu;
+  ready &= note(&findings, "cache", cache_directory(arena, &cache, error) ? cache : NULL, error);
+  const bool has_database = note(&findings, "database", describe_database(arena, options->database, error), error);
+  if (options->given[OPTION_JSON]) {
+    results_print(arena, findings.results);
+  } else {
+    table_print(&findings.table);
+  }
+  return ready ? has_database : FAIL(error, STATUS_MISSING, "a search cannot run until what is missing is mended");
+}
+
+const Command DOCTOR_COMMAND = {"doctor",        "", "Say what this machine has, and how to get what it lacks.",
+                                "fntune doctor", 0,  run_doctor};

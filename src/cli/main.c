@@ -1,0 +1,67 @@
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/embedded.h"
+#include "base/version.h"
+#include "base/words.h"
+#include "cli/context.h"
+#include "tune/serve.h"
+
+enum { HELP_WIDTH = 100 };
+
+static const Command *const COMMANDS[] = {&SEARCH_COMMAND, &EXPORT_COMMAND, &CHECK_COMMAND, &RUN_COMMAND,
+                                          &SHOW_COMMAND,   &DB_COMMAND,     &DOCTOR_COMMAND};
+
+static void print_help(Arena *arena) {
+  printf("fntune tunes fused normalisation kernels for CUDA.\n\nUsage: fntune COMMAND [OPTIONS]\n\n");
+  for (int i = 0; i < COUNT_OF(COMMANDS); i++) {
+    const Command *command = COMMANDS[i];
+    printf("  %-7s %.*s\n", command->name, (int)strcspn(command->summary, "."), command->summary);
+  }
+  printf("\nOP is a spec file, a name in the database, or one of the shipped configs:");
+  const Strings names = config_names(arena);
+  for (int i = 0, width = HELP_WIDTH; i < names.count; i++) {
+    if (width + (int)strlen(names.items[i]) >= HELP_WIDTH) width = printf("\n ");
+    width += printf(" %s", names.items[i]);
+  }
+  printf("\n\n`fntune COMMAND --help` has the options.\n\nExample:\n  %s\n  %s\n", SEARCH_COMMAND.example,
+         EXPORT_COMMAND.example);
+}
+
+static bool run(Arena *arena, int argc, char **argv, Error *error) {
+  Options options;
+  if (!options_parse(arena, argc, argv, &options, error)) return false;
+  if (options.given[OPTION_VERSION]) {
+    puts("fntune " FNTUNE_VERSION);
+    return true;
+  }
+  const char *name = options.operands.count ? options.operands.items[0] : NULL;
+  if (name ? strcmp(name, "help") == 0 : options.given[OPTION_HELP] != NULL) {
+    print_help(arena);
+    return true;
+  }
+  if (!name) return FAIL_INPUT(error, "no command; see `fntune --help`");
+  const char *names[COUNT_OF(COMMANDS)];
+  for (int i = 0; i < COUNT_OF(COMMANDS); i++) names[i] = COMMANDS[i]->name;
+  const int index = word_index(name, names, COUNT_OF(names));
+  if (index < 0)
+    return FAIL_INPUT(error, "unknown command '%s'%s", name, word_suggestion(arena, name, names, COUNT_OF(names)));
+  if (options.given[OPTION_HELP]) {
+    print_command_help(COMMANDS[index]);
+    return true;
+  }
+  return options_suit(&options, COMMANDS[index], error) && COMMANDS[index]->run(arena, &options, error);
+}
+
+int main(int argc, char **argv) {
+  Arena arena = {0};
+  Error error;
+  bool done = templates_load_overrides(&error);
+  if (done && argc == 2 && strcmp(argv[1], WORKER_COMMAND) == 0) return serve_requests();
+  done = done && run(&arena, argc, argv, &error);
+  if ((fflush(stdout) != 0 || ferror(stdout)) && done)
+    done = FAIL_INPUT(&error, "cannot write to standard output: %s", strerror(errno));
+  if (!done) notify("%s", error.message);
+  arena_free(&arena);
+  return done ? STATUS_OK : (int)error.status;
+}

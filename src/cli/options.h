@@ -1,0 +1,66 @@
+// The command line.
+#pragma once
+
+#include "device/device.h"
+#include "export/header.h"
+
+typedef enum {
+  OPTION_HEADER,
+  OPTION_CUBIN,
+  OPTION_OUTPUT,
+  OPTION_IN,
+  OPTION_OUT,
+  OPTION_BACKWARD,
+  OPTION_SOURCE,
+  OPTION_BUDGET,
+  OPTION_MAX_VARIANTS,
+  OPTION_EXHAUSTIVE,
+  OPTION_FORCE,
+  OPTION_SHARD,
+  OPTION_COMPILE_ONLY,
+  OPTION_VARIANT,
+  OPTION_CACHE,
+  OPTION_SEED,
+  OPTION_TIMEOUT,
+  OPTION_GPU,
+  OPTION_SET,
+  // Those from here on are common to all commands.
+  OPTION_DB,
+  OPTION_DEVICE,
+  OPTION_ARCH,
+  OPTION_JOBS,
+  OPTION_JSON,
+  OPTION_HELP,
+  OPTION_VERSION,
+  OPTION_COUNT
+} Option;
+
+#define TAKES(option) (1U << OPTION_##option)
+
+typedef struct {
+  const char *given[OPTION_COUNT];  // each one's last value, "" for a switch, or null
+  Strings operands, overrides;
+  const char *database;
+  DeviceKind device;
+  int ordinal;
+  Archs archs;
+  int jobs, max_variants, shard, shards, timeout;
+  uint64_t seed;
+  double budget;
+  bool warm;
+} Options;
+
+typedef struct {
+  const char *name, *usage, *summary, *example;
+  unsigned options;  // beyond the common ones
+  bool (*run)(Arena *arena, const Options *options, Error *error);
+} Command;
+
+extern const Command SEARCH_COMMAND, EXPORT_COMMAND, CHECK_COMMAND, RUN_COMMAND, SHOW_COMMAND, DB_COMMAND,
+    DOCTOR_COMMAND;
+
+// The command's name is the first of `options->operands`.
+bool options_parse(Arena *arena, int argc, char **argv, Options *options, Error *error);
+// Refuses an option that the command does not take.
+bool options_suit(const Options *options, const Command *command, Error *error);
+void print_command_help(const Command *command);

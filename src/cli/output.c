@@ -1,0 +1,119 @@
+#include "cli/output.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { BAR_WIDTH = 24, LONGEST_LABEL = 40 };
+
+void table_add(Table *table, const char *format, ...) {
+  char cell[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(cell, sizeof cell, format, arguments);
+  va_end(arguments);
+  *PUSH(table->arena, &table->cells) = arena_printf(table->arena, "%s", cell);
+}
+
+void table_add_headings(Table *table, const char *headings) {
+  for (size_t length; *headings; headings += length + (headings[length] == '|')) {
+    length = strcspn(headings, "|");
+    table_add(table, "%.*s", (int)length, headings);
+  }
+}
+
+void table_print(const Table *table) {
+  const int columns = (int)strlen(table->alignment);
+  int *widths = NEW(table->arena, int, columns);
+  for (int i = 0; i < table->cells.count; i++) {
+    const int width = (int)strlen(table->cells.items[i]);
+    if (width > widths[i % columns]) widths[i % columns] = width;
+  }
+  for (int i = 0; i < table->cells.count; i++) {
+    const int column = i % columns;
+    const bool last = column == columns - 1;
+    printf("%*s%s",
+           table->alignment[column] == 'r' ? widths[column]
+           : last                          ? 0
+                                           : -widths[column],
+           table->cells.items[i], last ? "\n" : "  ");
+  }
+}
+
+// {"M":2,"D":8} as M=2 D=8.
+static const char *plain_sizes(Arena *arena, const char *json) {
+  Text text = {.arena = arena};
+  for (; *json; json++) {
+    if (!strchr("{}\"", *json)) text_append(&text, *json == ':' ? "=" : *json == ',' ? " " : json, 1);
+  }
+  return text_string(&text);
+}
+
+void table_add_winner(Table *table, const Winner *winner) {
+  table_add(table, "%s", winner->name);
+  table_add(table, "%s", winner->pass);
+  table_add(table, "%s", plain_sizes(table->arena, winner->sizes));
+  table_add(table, "%s", winner->variant ? winner->variant : "none");
+  if (winner->us == 0) {
+    table_add_headings(table, "untimed|-|-");
+    return;
+  }
+  table_add(table, "%.1f", winner->us);
+  table_add(table, "%.0f", (double)winner->bytes / winner->us / 1e3);
+  table_add(table, "%.2f", winner->copy_us / winner->us);
+}
+
+cJSON *results_new(Arena *arena) {
+  cJSON *root = json_own(arena, cJSON_CreateObject());
+  cJSON_AddArrayToObject(root, "results");
+  return root;
+}
+
+cJSON *results_add(cJSON *root) {
+  cJSON *result = cJSON_CreateObject();
+  cJSON_AddItemToArray(cJSON_GetObjectItem(root, "results"), result);
+  return result;
+}
+
+cJSON *text_or_null(const char *text) { return text ? cJSON_CreateString(text) : cJSON_CreateNull(); }
+
+cJSON *time_or_null(double us) { return us > 0 ? cJSON_CreateNumber(round(us * 1e3) / 1e3) : cJSON_CreateNull(); }
+
+cJSON *results_add_winner(cJSON *root, const Winner *winner) {
+  cJSON *result = results_add(root);
+  cJSON_AddStringToObject(result, "name", winner->name);
+  cJSON_AddStringToObject(result, "pass", winner->pass);
+  cJSON_AddItemToObject(result, "sizes", cJSON_Parse(winner->sizes));
+  cJSON_AddItemToObject(result, "device", text_or_null(winner->device));
+  cJSON_AddItemToObject(result, "variant", text_or_null(winner->variant));
+  cJSON_AddNumberToObject(result, "bytes", (double)winner->bytes);
+  cJSON_AddItemToObject(result, "us", time_or_null(winner->us));
+  cJSON_AddItemToObject(result, "copy_us", time_or_null(winner->copy_us));
+  cJSON_AddItemToObject(result, "cache", text_or_null(winner->cache));
+  cJSON_AddStringToObject(result, "key", winner->key);
+  return result;
+}
+
+void results_print(Arena *arena, const cJSON *root) { puts(json_text(arena, root, true)); }
+
+void progress_show(const Task *task, int done, int total) {
+  if (!isatty(STDERR_FILENO)) return;
+  Arena arena = {0};
+  char bar[BAR_WIDTH + 1] = {0};
+  for (int i = 0; i < BAR_WIDTH; i++) bar[i] = (int64_t)i * total < (int64_t)done * BAR_WIDTH ? '#' : '.';
+  fprintf(stderr, "\r\033[K%.*s [%s] %d/%d\r", LONGEST_LABEL, task_text(&arena, task), bar, done, total);
+  arena_free(&arena);
+}
+
+void progress_clear(void) {
+  if (isatty(STDERR_FILENO)) fputs("\r\033[K", stderr);
+}
+
+void warn_if_slack(Arena *arena, const Task *task, Coverage coverage) {
+  if (2 * coverage.slack <= coverage.elements) return;
+  notify(
+      "warning: %s: the check is slack: %.0f%% of the elements are NaN or may take several values. Give the spec "
+      "`check.data` that suits its formula",
+      task_text(arena, task), 100.0 * (double)coverage.slack / (double)coverage.elements);
+}

@@ -1,0 +1,103 @@
+// fntune run
+
+#include "check/execute.h"
+#include "cli/context.h"
+#include "reference/tensor_file.h"
+#include "spec/backward.h"
+#include "tune/plan.h"
+
+// The winner of the point that an exported header would take for these sizes, else the best-ranked variant.
+static bool pick_variant(Arena *arena, const Options *options, const DeviceInfo *device, const Plan *plan,
+                         Variant *variant, Error *error) {
+  const Problem *problem = plan->task.problem;
+  if (options->given[OPTION_VARIANT] &&
+      plan->task.direction == (options->given[OPTION_BACKWARD] ? BACKWARD : FORWARD)) {
+    return given_variant(options, &plan->op.profile, variant, error);
+  }
+  Tasks tasks = {0};
+  for (int i = 0; i < problem->points.count; i++)
+    *PUSH(arena, &tasks) = (Task){problem, plan->task.direction, problem->points.items[i]};
+  Store *store;
+  Choices choices = {0};
+  if (!store_open(arena, options->database, &store, error) ||
+      !choose_winners(arena, options, device, store, tasks, &choices, error))
+    return false;
+  fnt_point *points = NEW(arena, fnt_point, choices.count);
+  for (int i = 0; i < choices.count; i++) {
+    const Sizes *sizes = &choices.items[i].task.sizes;
+    points[i] = (fnt_point){.columns = choices.items[i].winner ? sizes_columns(sizes) : 0, .rows = sizes_rows(sizes)};
+  }
+  const Sizes *sizes = &plan->task.sizes;
+  const int nearest = fnt_nearest_point(&(fnt_routine){.point_count = choices.count, .points = points},
+                                        sizes_columns(sizes), sizes_rows(sizes));
+  *variant = nearest < 0 ? plan->ranked.items[0] : choices.items[nearest].variant;
+  notify("%s: %s, %s", DIRECTION_NAMES[plan->task.direction], variant_text(arena, variant),
+         nearest < 0 ? "the default variant"
+                     : arena_printf(arena, "the winner on %s", choices.items[nearest].winner->device));
+  return true;
+}
+
+static bool run_pass(Arena *arena, const Options *options, const Rig *rig, const Task *task, Tensors *tensors,
+                     Error *error) {
+  if (rig->info.kind == DEVICE_REFERENCE) {
+    reference_run(arena, task_routine(task), &task->sizes, tensors);
+    return true;
+  }
+  // Variants are ranked for at least one row.
+  Task ranked = *task;
+  for (int dim = 0; dim < ranked.sizes.rank; dim++) ranked.sizes.of[dim] += ranked.sizes.of[dim] == 0;
+  Plan plan;
+  Variant variant;
+  if (!plan_task(arena, &ranked, &rig->info.limits, &plan, error) ||
+      !pick_variant(arena, options, &rig->info, &plan, &variant, error))
+    return false;
+  Kernels kernels = kernels_new(arena, rig, &plan.op, &variant);
+  return execute(arena, &kernels, &task->sizes, tensors, error);
+}
+
+// The outputs in the interface's order, then the gradients.
+static Tensors results_of(Arena *arena, const Problem *problem, const Tensors *tensors) {
+  Tensors results = {0};
+  for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
+    for (int i = 0; i < problem->written.operands.count; i++) {
+      const Operand *operand = routine_operand(&problem->written, i);
+      if (operand_is_written(operand) != (direction == FORWARD)) continue;
+      const Tensor *tensor =
+          tensors_find(tensors, direction == FORWARD ? operand->name : gradient_name(arena, operand->name));
+      if (tensor) *PUSH(arena, &results) = *tensor;
+    }
+  }
+  return results;
+}
+
+static bool run_op(Arena *arena, const Options *options, Error *error) {
+  const char *in = options->given[OPTION_IN], *out = options->given[OPTION_OUT];
+  const int directions = options->given[OPTION_BACKWARD] ? DIRECTION_COUNT : 1;
+  if (!in || !out) return FAIL_INPUT(error, "run needs --in FILE and --out FILE; see `fntune run --help`");
+  Problem problem;
+  Tensors tensors = {0};
+  Sizes sizes;
+  if (!tensors_check_path(out, error) || !load_one_problem(arena, options, false, &problem, error)) return false;
+  if (directions > problem.direction_count)
+    return FAIL_INPUT(error, "%s: --backward needs \"backward\" in the spec; add --set backward=true", problem.source);
+  WorkerSettings settings;
+  if (!tensors_read(arena, in, &problem, &tensors, error) ||
+      !sizes_from_tensors(arena, &problem, &tensors, in, &sizes, error) || !find_device(options, &settings, error)) {
+    return false;
+  }
+  Rig rig = {.info = settings.device};
+  if (rig.info.kind != DEVICE_REFERENCE && !device_open(&rig.info, 0, &rig.device, error)) return false;
+  for (int direction = 0; direction < directions; direction++) {
+    if (!run_pass(arena, options, &rig, &(Task){&problem, direction, sizes}, &tensors, error)) return false;
+  }
+  const Tensors results = results_of(arena, &problem, &tensors);
+  return tensors_write(arena, out, &results, error);
+}
+
+const Command RUN_COMMAND = {
+    "run",
+    "OP --in FILE --out FILE",
+    "Compute on your own tensors, with the winner or else the default variant. Sizes come from the tensors.",
+    "fntune run spec.json --in inputs.safetensors --out - --device reference",
+    TAKES(IN) | TAKES(OUT) | TAKES(BACKWARD) | TAKES(VARIANT) | TAKES(GPU) | TAKES(CACHE) | TAKES(SET),
+    run_op};

@@ -1,0 +1,150 @@
+// fntune search
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/process.h"
+#include "cli/context.h"
+#include "cli/output.h"
+#include "tune/tune.h"
+
+enum { GPU_VARIANTS = 48, EMULATOR_VARIANTS = 3 };
+
+typedef struct {
+  Plan plan;
+  Hash check_hash;
+} Job;
+typedef LIST(Job) Jobs;
+
+static bool read_problems(Arena *arena, const Options *options, Tasks *tasks, Error *error) {
+  if (options->operands.count < 2) return FAIL_INPUT(error, "search needs a spec; see `fntune search --help`");
+  if (options->given[OPTION_EXHAUSTIVE] && options->max_variants)
+    return FAIL_INPUT(error, "give --exhaustive or --max-variants, not both");
+  for (int i = 1; i < options->operands.count; i++) {
+    SpecText spec;
+    Problem *problem = NEW(arena, Problem, 1);
+    if (!find_spec(arena, options, options->operands.items[i], &spec, error) ||
+        !spec_parse(arena, &spec, options->overrides, problem, error))
+      return false;
+    problem_add_tasks(arena, problem, tasks);
+  }
+  return true;
+}
+
+// A point's two passes stay in one shard.
+static bool plan_jobs(Arena *arena, const Options *options, Tasks tasks, const GpuLimits *gpu, Jobs *jobs,
+                      Error *error) {
+  Hash check_hash = {{0}};
+  for (int i = 0, point = -1; i < tasks.count; i++) {
+    const Task *task = &tasks.items[i];
+    if ((i == 0 || task->problem != task[-1].problem) && !check_options_hash(task->problem, &check_hash, error))
+      return false;
+    point += task->direction == FORWARD;
+    if (point % options->shards != options->shard) continue;
+    Job *job = PUSH(arena, jobs);
+    job->check_hash = check_hash;
+    if (!plan_task(arena, task, gpu, &job->plan, error)) return false;
+  }
+  return true;
+}
+
+static void add_result(Table *table, cJSON *results, const Tuned *tuned) {
+  cJSON *result = results_add_winner(results, &tuned->winner), *rejections = cJSON_CreateObject();
+  Text reasons = {.arena = table->arena};
+  int rejected = 0;
+  for (Outcome outcome = OUTCOME_WRONG; outcome < OUTCOME_COUNT; outcome++) {
+    int count = 0;
+    for (int i = 0; i < tuned->trials.count; i++)
+      count += strcmp(tuned->trials.items[i].outcome, OUTCOME_NAMES[outcome]) == 0;
+    if (count == 0) continue;
+    text_printf(&reasons, "%s%d %s", rejected ? ", " : "", count, OUTCOME_NAMES[outcome]);
+    cJSON_AddNumberToObject(rejections, OUTCOME_NAMES[outcome], count);
+    rejected += count;
+  }
+  cJSON_AddBoolToObject(result, "cached", tuned->cached);
+  cJSON_AddNumberToObject(result, "tried", tuned->trials.count);
+  cJSON_AddNumberToObject(result, "rejected", rejected);
+  cJSON_AddItemToObject(result, "rejections", rejections);
+  cJSON_AddNumberToObject(result, "seconds", round(tuned->seconds * 1e3) / 1e3);
+  table_add_winner(table, &tuned->winner);
+  table_add(table, "%s", tuned->cached ? "cached" : arena_printf(table->arena, "%d", tuned->trials.count));
+  table_add(table, "%s", rejected ? text_string(&reasons) : "-");
+}
+
+static void report_first_fault(Arena *arena, const Task *task, const Trials *trials) {
+  for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
+    if (!outcome_is_fault(trial->outcome)) continue;
+    notify("%s: rejected %s (%s): %s", task_text(arena, task), trial->variant, trial->outcome, trial->detail);
+    return;
+  }
+}
+
+static bool note_spec(Arena *arena, Store *store, const Problem *problem, const Tuned *tuned, Error *error) {
+  // A database that may only be read can still answer.
+  if (tuned->cached && !store_check_writable(store, error)) return true;
+  const SpecText spec = problem_spec(arena, problem);
+  return store_note_spec(store, problem->name, &spec, error);
+}
+
+static bool run_jobs(Arena *arena, const Options *options, Tuner *tuner, Jobs jobs, Error *error) {
+  Table table = {arena, WINNER_ALIGNMENT "rl", {0}};
+  table_add_headings(&table, WINNER_HEADINGS "|tried|rejected");
+  cJSON *results = results_new(arena);
+  const Problem *noted = NULL;
+  int failures = 0;
+  bool going = true;
+  for (const Job *job = jobs.items; going && job < jobs.items + jobs.count; job++) {
+    const Task *task = &job->plan.task;
+    Tuned tuned;
+    const bool found = tune(arena, tuner, &job->plan, job->check_hash, &tuned, error);
+    progress_clear();
+    going = found || (error->status == STATUS_FAILED && tuned.trials.count > 0);
+    if (!going) break;
+    report_first_fault(arena, task, &tuned.trials);
+    warn_if_slack(arena, task, tuned.coverage);
+    add_result(&table, results, &tuned);
+    failures += !found;
+    if (found && noted != task->problem) going = note_spec(arena, tuner->store, noted = task->problem, &tuned, error);
+  }
+  if (!going && cJSON_GetArraySize(results->child) == 0) return false;
+  if (options->given[OPTION_JSON]) {
+    results_print(arena, results);
+  } else {
+    printf("Device: %s\n", tuner->worker.settings.device.name);
+    table_print(&table);
+  }
+  return going &&
+         (failures == 0 || FAIL(error, STATUS_FAILED, "no variant passed for %d of %d points", failures, jobs.count));
+}
+
+static bool run_search(Arena *arena, const Options *options, Error *error) {
+  Tasks tasks = {0};
+  Jobs jobs = {0};
+  Tuner *tuner = NEW(arena, Tuner, 1);
+  const DeviceInfo *device = &tuner->worker.settings.device;
+  if (!read_problems(arena, options, &tasks, error) || !store_open(arena, options->database, &tuner->store, error) ||
+      !find_device(options, &tuner->worker.settings, error) ||
+      !plan_jobs(arena, options, tasks, &device->limits, &jobs, error)) {
+    return false;
+  }
+  const int usual = options->given[OPTION_EXHAUSTIVE] ? INT_MAX
+                    : device->kind == DEVICE_CUDA     ? GPU_VARIANTS
+                                                      : EMULATOR_VARIANTS;
+  tuner->search = (SearchOptions){options->jobs, options->max_variants ? options->max_variants : usual, options->budget,
+                                  progress_show};
+  tuner->force = options->given[OPTION_FORCE];
+  interrupts_catch();
+  const bool searched = run_jobs(arena, options, tuner, jobs, error);
+  worker_stop(&tuner->worker);
+  return searched;
+}
+
+const Command SEARCH_COMMAND = {
+    "search",
+    "OP...",
+    "Tune each point of each spec, and store the winners. A point that is tuned already is not searched again.",
+    "fntune search flux_gated_adaln --set sizes.T=8192",
+    TAKES(BUDGET) | TAKES(MAX_VARIANTS) | TAKES(EXHAUSTIVE) | TAKES(FORCE) | TAKES(SHARD) | TAKES(CACHE) | TAKES(SEED) |
+        TAKES(TIMEOUT) | TAKES(SET),
+    run_search};

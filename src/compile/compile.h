@@ -1,0 +1,22 @@
+// Source text to loadable files, through a cache on disk that processes share. Safe from many threads.
+#pragma once
+
+#include "base/file.h"
+#include "base/hash.h"
+
+typedef struct {
+  const char *path;
+  Bytes bytes;
+  Hash hash;
+  int registers, spilled_bytes;  // the most of any kernel in it
+} Cubin;
+
+// STATUS_FAILED if the source is at fault.
+bool compile_cubin(Arena *arena, const char *source, int arch, Cubin *cubin, Error *error);
+// A shared library for the emulator.
+bool compile_for_host(Arena *arena, const char *source, const char **path, Error *error);
+
+// $CXX, or else c++.
+const char *host_compiler(void);
+// $FNTUNE_CACHE, or else fntune under the user's cache. It is made if need be, and is safe to delete.
+bool cache_directory(Arena *arena, const char **path, Error *error);

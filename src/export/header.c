@@ -1,0 +1,86 @@
+#include <inttypes.h>
+
+#include "export/sections.h"
+
+enum { SHORT_HASH = 16 };
+
+// Winners from different versions might add up a row in different orders, which batch_invariant rules out.
+static void keep_batch_invariant(Choices *points) {
+  for (Choice *point = points->items; point < points->items + points->count; point++) {
+    const Choice *first = points->items;
+    while (sizes_columns(&first->task.sizes) != sizes_columns(&point->task.sizes)) first++;
+    if (!variants_give_same_bits(&first->variant, &point->variant)) point->variant = first->variant;
+  }
+}
+
+static bool gather_pass(Arena *arena, const Problem *problem, Direction direction, Choices choices, Pass *pass,
+                        Error *error) {
+  *pass = (Pass){&problem->routines[direction], DIRECTION_NAMES[direction], .ops = NEW(arena, KernelOp, choices.count)};
+  for (int i = 0; i < choices.count; i++) {
+    const Task *task = &choices.items[i].task;
+    if (task->direction != direction) continue;
+    if (!kernel_op(arena, pass->routine, sizes_columns(&task->sizes), &pass->ops[pass->points.count], error))
+      return false;
+    *PUSH(arena, &pass->points) = choices.items[i];
+  }
+  if (problem->batch_invariant && direction == FORWARD) keep_batch_invariant(&pass->points);
+  return true;
+}
+
+// The launcher's view of a pass, as `fnt_TAG`.
+static void put_tables(Text *text, const Pass *pass) {
+  text_printf(text, "static const fnt_operand fnt_%s_operands[] = {\n", pass->tag);
+  for (int i = 0; i < pass->routine->operands.count; i++) {
+    const fnt_operand entry = launcher_operand(routine_operand(pass->routine, i));
+    text_printf(text, "    {%d, %d, %d, %d, %d, %d, %d, {", entry.role, entry.bytes, entry.optional, entry.twin,
+                entry.span, entry.period, entry.rank);
+    for (int dim = 0; dim == 0 || dim < entry.rank; dim++) text_printf(text, "%s%d", dim ? ", " : "", entry.dim[dim]);
+    text_printf(text, "}},  // %s\n", routine_operand(pass->routine, i)->name);
+  }
+  text_printf(text, "};\nstatic const fnt_point fnt_%s_points[] = {\n", pass->tag);
+  for (int i = 0; i < pass->points.count; i++) {
+    const Choice *choice = &pass->points.items[i];
+    const fnt_point entry = launcher_point(&choice->variant, &pass->ops[i].profile, sizes_rows(&choice->task.sizes));
+    text_printf(text, "    {%" PRId64 ", %" PRId64 ", %d, %d, %d, %d, %d, %u},\n", entry.columns, entry.rows,
+                entry.block_threads, entry.block_rows, entry.vector, entry.shared_bytes, entry.grid, entry.outer);
+  }
+  text_printf(text, "};\nstatic const fnt_routine fnt_%s = {%d, %d, %d, fnt_%s_operands, fnt_%s_points};\n\n",
+              pass->tag, routine_rank(pass->routine), pass->routine->operands.count, pass->points.count, pass->tag,
+              pass->tag);
+}
+
+bool export_header(Arena *arena, const Problem *problem, Choices choices, Archs archs, const char **header,
+                   Error *error) {
+  Pass passes[DIRECTION_COUNT];
+  Text private = {.arena = arena}, text = {.arena = arena};
+  for (int direction = 0; direction < problem->direction_count; direction++) {
+    if (!gather_pass(arena, problem, direction, choices, &passes[direction], error)) return false;
+  }
+  if (archs.count == 0) {
+    put_source_kernels(&private, passes, problem->direction_count);
+  } else if (!put_cubin_kernels(&private, passes, problem->direction_count, archs, error)) {
+    return false;
+  }
+  for (int direction = 0; direction < problem->direction_count; direction++) put_tables(&private, &passes[direction]);
+
+  // All that is private is named by its hash, so that any headers can share a file or a program.
+  const char *space = arena_printf(arena, "fntune_%.*s", SHORT_HASH,
+                                   hash_string(arena_printf(arena, "%s %s", problem->name, text_string(&private))).hex);
+  put_preamble(&text, problem, choices);
+  text_printf(&text,
+              "\n#ifndef %s_included\n#define %s_included\n\n#include <%s>\n#include <stdbool.h>\n#include "
+              "<stdint.h>\n#include <string.h>\n\n",
+              space, space, archs.count ? "cuda.h" : "cuda_runtime.h");
+  Dialect dialect = {"cudaError_t", "cudaStream_t", "cudaErrorInvalidValue", arena_printf(arena, "%s::fnt_", space)};
+  if (archs.count == 0) {
+    text_printf(&text, "namespace %s {\n\n%s}  // namespace %s\n\n", space, text_string(&private), space);
+  } else {
+    dialect = (Dialect){"CUresult", "CUstream", "CUDA_ERROR_INVALID_VALUE", arena_printf(arena, "%s_", space)};
+    text_put_replacing(&text, text_string(&private), "fnt_", dialect.prefix);
+  }
+  for (int direction = 0; direction < problem->direction_count; direction++)
+    put_interface(&text, problem, direction, &dialect);
+  text_put(&text, "#endif\n");
+  *header = text_string(&text);
+  return true;
+}

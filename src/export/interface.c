@@ -1,0 +1,130 @@
+// What a header's user reads: its opening comment, argument structs and functions.
+
+#include "base/version.h"
+#include "export/sections.h"
+#include "spec/backward.h"
+
+// On one line and in quotes, so that neither a line break nor a last backslash can end or extend the comment.
+static void put_comment_text(Text *text, const char *string) {
+  text_put(text, "\"");
+  for (const char *at = string; *at; at++) {
+    const bool makes_trigraph = *at == '?' && at[1] == '?';
+    text_append(text, (unsigned char)*at < ' ' || makes_trigraph ? " " : at, 1);
+  }
+  text_put(text, "\"");
+}
+
+void put_preamble(Text *text, const Problem *problem, Choices choices) {
+  Arena *arena = text->arena;
+  text_printf(text, "// %s, exported by fntune " FNTUNE_VERSION ". Export it again instead of editing it.\n",
+              problem->name);
+  if (*problem->description) {
+    text_put(text, "// ");
+    put_comment_text(text, problem->description);
+    text_put(text, "\n");
+  }
+  text_put(text, "//\n");
+  const Strings lines = routine_formula(arena, &problem->written, problem->dims);
+  for (int i = 0; i < lines.count; i++) text_printf(text, "//   %s\n", lines.items[i]);
+  text_put(text, "//\n");
+  for (const Choice *choice = choices.items; choice < choices.items + choices.count; choice++) {
+    const Winner *winner = choice->winner;
+    text_printf(text, "// %s: %s\n", task_text(arena, &choice->task), variant_text(arena, &choice->variant));
+    if (winner->us == 0) {
+      text_put(text,
+               "//   Warning: this winner is untimed. It is correct, but run `fntune search` on a GPU for speed.\n");
+      continue;
+    }
+    text_printf(text, "//   %.1f us, %.2f of a copy, on ", winner->us, winner->copy_us / winner->us);
+    put_comment_text(text, winner->device);
+    text_put(text, "\n");
+  }
+}
+
+static void put_member(Text *text, const Problem *problem, const Operand *operand, const char *name, bool written,
+                       const char *note) {
+  if (operand->role == ROLE_SCALAR) {
+    text_printf(text, "  float %s;%s%s\n", name, *note ? "  // passed with the call" : "", note);
+    return;
+  }
+  text_printf(text, "  %svoid *%s;  // %s %s%s\n  const int64_t *%s_strides;\n", written ? "" : "const ", name,
+              DTYPES[operand->dtype].name, layout_text(text->arena, &operand->layout, problem->dims, problem->rank),
+              note, name);
+}
+
+// Backward has a member for everything of the forward's, so that callers need not change when it reads less.
+static void put_arguments(Text *text, const Problem *problem, Direction direction, const char *function) {
+  const Routine *routine = &problem->routines[direction], *written = &problem->written;
+  text_put(text,
+           "// Strides are in elements, one for each entry of the layout; null is contiguous.\ntypedef struct {\n");
+  for (int dim = 0; dim < problem->rank; dim++) text_printf(text, "  int64_t %s;\n", problem->dims[dim]);
+  for (int i = 0; i < written->operands.count; i++) {
+    const Operand *operand = routine_operand(written, i);
+    const char *note =
+        routine_find(routine, operand->name) == NO_OPERAND ? ", not read"
+        : operand->overwrites != NO_OPERAND
+            ? arena_printf(text->arena, ", in place of %s", routine_operand(written, operand->overwrites)->name)
+            : "";
+    put_member(text, problem, operand, operand->name, direction == FORWARD && operand_is_written(operand), note);
+  }
+  for (int i = 0; direction == BACKWARD && i < written->operands.count; i++) {
+    const Operand *operand = routine_operand(written, i);
+    const char *name = gradient_name(text->arena, operand->name);
+    const bool given = operand_is_written(operand) && !operand_is_statistic(operand);
+    if (given || routine_find(routine, name) != NO_OPERAND)
+      put_member(text, problem, operand, name, !given, given ? ", null for zero" : ", null to skip");
+  }
+  if (direction == BACKWARD) text_printf(text, "  void *workspace;  // %s_workspace() bytes, in any state\n", function);
+  text_printf(text, "} %s_args;\n\n", function);
+}
+
+static void put_sizes(Text *text, const Problem *problem) {
+  text_put(text, "  const int64_t sizes[] = {");
+  for (int dim = 0; dim < problem->rank; dim++) text_printf(text, "%sa->%s", dim ? ", " : "", problem->dims[dim]);
+  text_put(text, "};\n");
+}
+
+static void put_planner(Text *text, const Problem *problem, Direction direction, const char *function,
+                        const char *prefix, const char *planner) {
+  const Routine *routine = &problem->routines[direction];
+  text_printf(text, "static inline int %s(const %s_args *a, %splan *plan) {\n  if (!a) return 0;\n", planner, function,
+              prefix);
+  put_sizes(text, problem);
+  text_printf(text, "  const %svalue values[] = {\n", prefix);
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Operand *operand = routine_operand(routine, i);
+    if (operand->role == ROLE_SCALAR) {
+      text_printf(text, "      {0, 0, a->%s},\n", operand->name);
+    } else {
+      text_printf(text, "      {a->%s, a->%s_strides, 0},\n", operand->name, operand->name);
+    }
+  }
+  text_printf(text, "  };\n  return %splan_call(&%s%s, sizes, values, %s, plan);\n}\n\n", prefix, prefix,
+              DIRECTION_NAMES[direction], direction == BACKWARD ? "a->workspace" : "0");
+}
+
+void put_interface(Text *text, const Problem *problem, Direction direction, const Dialect *dialect) {
+  const char *tag = DIRECTION_NAMES[direction], *prefix = dialect->prefix;
+  const char *function = arena_printf(text->arena, "%s%s", problem->name, direction == BACKWARD ? "_backward" : "");
+  const char *planner = arena_printf(text->arena, "%s_fntune_plan", function);
+  put_arguments(text, problem, direction, function);
+  put_planner(text, problem, direction, function, prefix, planner);
+  if (direction == BACKWARD) {
+    text_printf(text,
+                "// Bytes of scratch memory. They depend on the sizes alone.\nstatic inline size_t %s_workspace(const "
+                "%s_args *a) {\n",
+                function, function);
+    put_sizes(text, problem);
+    text_printf(text,
+                "  %splan plan;\n  return %splan_grid(&%s%s, sizes, &plan) ? (size_t)plan.workspace_bytes : 0;\n}\n\n",
+                prefix, prefix, prefix, tag);
+  }
+  text_printf(text,
+              "// Whether the call would be taken.\nstatic inline bool %s_supports(const %s_args *a) {\n  %splan "
+              "plan;\n  return %s(a, &plan) != 0;\n}\n\n",
+              function, function, prefix, planner);
+  text_printf(text,
+              "static inline %s %s(const %s_args *a, %s stream) {\n  %splan plan;\n  if (!%s(a, &plan)) return %s;\n",
+              dialect->status, function, function, dialect->stream, prefix, planner, dialect->invalid);
+  text_printf(text, "  return %slaunch(&%s%s, %s%s_kernels, &plan, stream);\n}\n\n", prefix, prefix, tag, prefix, tag);
+}

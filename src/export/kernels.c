@@ -1,0 +1,101 @@
+// A header's device code: templates and ops, or cubins.
+
+#include <stdlib.h>
+
+#include "base/embedded.h"
+#include "compile/compile.h"
+#include "export/sections.h"
+
+enum { BYTES_A_LINE = 32 };
+
+// The first point of the pass that has the same op and, if `by_variant`, the same code.
+static int first_alike(const Pass *pass, int point, bool by_variant) {
+  Variant own = pass->points.items[point].variant;
+  for (int other = 0; other < point; other++) {
+    own.on[AXIS_GRID] = pass->points.items[other].variant.on[AXIS_GRID];
+    const bool same_code = !by_variant || variants_equal(&own, &pass->points.items[other].variant);
+    if (same_code && pass->ops[other].profile.columns == pass->ops[point].profile.columns) return other;
+  }
+  return point;
+}
+
+static void put_source_pass(Text *text, const Pass *pass) {
+  Arena *arena = text->arena;
+  Text table = {.arena = arena};
+  for (int i = 0; i < pass->points.count; i++) {
+    const KernelOp *op = &pass->ops[i];
+    const Variant *variant = &pass->points.items[i].variant;
+    const char *op_name = arena_printf(arena, "Op_%s_%d", pass->tag, first_alike(pass, i, false));
+    const char *stem = arena_printf(arena, "%s_%d", pass->tag, first_alike(pass, i, true));
+    const char *packed = arena_printf(arena, "%s_packed", stem), *strided = arena_printf(arena, "%s_strided", stem);
+    const char *sums = op->profile.sums ? arena_printf(arena, "%s_sums", stem) : "nullptr";
+    text_printf(&table, "    {{(const void *)%s, (const void *)%s}, (const void *)%s},\n", packed, strided, sums);
+    if (first_alike(pass, i, false) == i) put_op(text, op, op_name);
+    if (first_alike(pass, i, true) != i) continue;
+    text_put(text, "static ");
+    put_row_kernel(text, op, op_name, variant, ACCESS_PACKED, packed);
+    text_put(text, "static ");
+    put_row_kernel(text, op, op_name, variant, ACCESS_STRIDED, strided);
+    if (!op->profile.sums) continue;
+    text_put(text, "static ");
+    put_sum_kernel(text, op, op_name, variant, sums);
+  }
+  text_printf(text, "static const fnt_kernels fnt_%s_kernels[] = {\n%s};\n\n", pass->tag, text_string(&table));
+}
+
+void put_source_kernels(Text *text, const Pass *passes, int count) {
+  unsigned schedules = 0;
+  bool with_sums = false;
+  for (const Pass *pass = passes; pass < passes + count; pass++) {
+    for (int i = 0; i < pass->points.count; i++) schedules |= 1U << pass->points.items[i].variant.on[AXIS_SCHEDULE];
+    with_sums |= routine_sum_count(pass->routine) > 0;
+  }
+  put_templates(text, TARGET_GPU, schedules, with_sums);
+  text_printf(text, "%s\n%s\n", template_text("launcher.h"), template_text("launch_runtime.cuh"));
+  for (int i = 0; i < count; i++) put_source_pass(text, &passes[i]);
+}
+
+static bool put_images(Text *text, const char *name, const char *source, Archs archs, Error *error) {
+  Text list = {.arena = text->arena};
+  for (int i = 0; i < archs.count; i++) {
+    Cubin cubin;
+    if (!compile_cubin(text->arena, source, archs.items[i], &cubin, error)) return false;
+    text_printf(&list, "{%d, %s_sm%d, 0}, ", archs.items[i], name, archs.items[i]);
+    text_printf(text, "static const unsigned char %s_sm%d[] __attribute__((aligned(16))) = {", name, archs.items[i]);
+    for (size_t at = 0; at < cubin.bytes.size; at++)
+      text_printf(text, "%s%d,", at % BYTES_A_LINE ? "" : "\n", (unsigned char)cubin.bytes.data[at]);
+    text_put(text, "};\n");
+  }
+  text_printf(text, "static fnt_image %s[] = {%s{0, 0, 0}};\n\n", name, text_string(&list));
+  return true;
+}
+
+static bool put_cubin_pass(Text *text, const Pass *pass, Archs archs, Error *error) {
+  Text table = {.arena = text->arena};
+  for (int i = 0; i < pass->points.count; i++) {
+    const char *names[ACCESS_COUNT];
+    for (Access access = 0; access < ACCESS_COUNT; access++) {
+      names[access] = arena_printf(text->arena, "fnt_%s_%d_%s", pass->tag, first_alike(pass, i, true),
+                                   access == ACCESS_PACKED ? "packed" : "strided");
+      if (first_alike(pass, i, true) != i) continue;
+      const char *source =
+          module_source(text->arena, &pass->ops[i], &pass->points.items[i].variant, access, TARGET_GPU);
+      if (!put_images(text, names[access], source, archs, error)) return false;
+    }
+    text_printf(&table, "    {{%s, %s}},\n", names[ACCESS_PACKED], names[ACCESS_STRIDED]);
+  }
+  text_printf(text, "static const fnt_kernels fnt_%s_kernels[] = {\n%s};\n\n", pass->tag, text_string(&table));
+  return true;
+}
+
+static int newest_first(const void *a, const void *b) { return *(const int *)b - *(const int *)a; }
+
+bool put_cubin_kernels(Text *text, const Pass *passes, int count, Archs archs, Error *error) {
+  qsort(archs.items, archs.count, sizeof *archs.items, newest_first);
+  text_printf(text, "%s\n%s\n%s\n", template_text("arguments.h"), template_text("launcher.h"),
+              template_text("launch_driver.h"));
+  for (int i = 0; i < count; i++) {
+    if (!put_cubin_pass(text, &passes[i], archs, error)) return false;
+  }
+  return true;
+}

@@ -1,0 +1,116 @@
+#include "reference/bound.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/integers.h"
+
+static const double UNIT = 0x1p-24;
+
+static Bound anything(double value) { return (Bound){value, -INFINITY, INFINITY}; }
+static bool is_anything(Bound bound) { return bound.low == -INFINITY && bound.high == INFINITY; }
+static bool is_point(Bound bound) { return !(bound.low < bound.high); }
+static bool may_be_zero(Bound bound) { return bound.low <= 0 && bound.high >= 0; }
+static double lower(double a, double b) { return b < a ? b : a; }
+static double higher(double a, double b) { return b > a ? b : a; }
+
+// Covers both the exact ends, which a fused operation sees, and their roundings. Exact results stay exact.
+static Bound with_rounding(Bound bound) {
+  return (Bound){bound.value, lower(bound.low, (float)bound.low), higher(bound.high, (float)bound.high)};
+}
+
+Bound bound_of(double value) { return with_rounding((Bound){value, value, value}); }
+
+// Away from zero or towards it. Functions may flush what is subnormal.
+static double stretched(double end, bool outwards, int units) {
+  if (end == 0 || !isfinite(end)) return end;
+  if (fabs(end) < 2 * FLT_MIN) return copysign(outwards ? 4 * FLT_MIN : 0, end);
+  return end * (outwards ? 1 + units * UNIT : 1 - units * UNIT);
+}
+
+static Bound widened(Bound bound, int units) {
+  return (Bound){bound.value, stretched(bound.low, bound.low < 0, units), stretched(bound.high, bound.high > 0, units)};
+}
+
+Bound bound_round(Dtype dtype, Bound bound) {
+  const double value = dtype_round(dtype, bound.value);
+  if (is_anything(bound) && DTYPES[dtype].exponent_bits > 0) return anything(value);
+  return (Bound){value, dtype_round(dtype, bound.low), dtype_round(dtype, bound.high)};
+}
+
+static Bound over_corners(const Operation *operation, const Bound *in, double value) {
+  const int firsts = is_point(in[0]) ? 1 : 2, seconds = operation->arity < 2 || is_point(in[1]) ? 1 : 2;
+  Bound result = {value, INFINITY, -INFINITY};
+  int undefined = 0;
+  for (int i = 0; i < firsts; i++) {
+    for (int j = 0; j < seconds; j++) {
+      const double corner = operation->value((double[]){i ? in[0].high : in[0].low, j ? in[1].high : in[1].low});
+      undefined += isnan(corner) != 0;
+      result.low = lower(result.low, corner);
+      result.high = higher(result.high, corner);
+    }
+  }
+  return undefined == firsts * seconds ? (Bound){value, NAN, NAN} : undefined ? anything(value) : result;
+}
+
+static Bound select_between(const Bound *in, double value) {
+  if (!may_be_zero(in[0])) return (Bound){value, in[1].low, in[1].high};
+  if (is_point(in[0]) || (isnan(in[1].low) && isnan(in[2].low))) return (Bound){value, in[2].low, in[2].high};
+  if (isnan(in[1].low) || isnan(in[2].low)) return anything(value);
+  return (Bound){value, lower(in[1].low, in[2].low), higher(in[1].high, in[2].high)};
+}
+
+// Powers of two go through exp2 and log2 exactly.
+static bool is_exact_power(Op op, Bound argument, Bound result) {
+  if ((op != OP_EXP2 && op != OP_LOG2) || !is_point(argument)) return false;
+  const double exponent = op == OP_EXP2 ? argument.low : result.low;
+  return exponent == floor(exponent);
+}
+
+Bound bound_apply(Node node, const Bound *arguments) {
+  if (node.op == OP_ROUND) return bound_round(node.index, arguments[0]);
+  const Operation *operation = &OPERATIONS[node.op];
+  const double value = operation->value((double[]){arguments[0].value, arguments[1].value, arguments[2].value});
+  if (node.op == OP_DIV_BY_RECIPROCAL) {
+    const Bound product = bound_apply((Node){.op = OP_MUL}, (Bound[3]){arguments[0], arguments[2]});
+    return (Bound){value, lower(product.low, value), higher(product.high, value)};
+  }
+  if (operation->rule == RULE_SELECT) return select_between(arguments, value);
+  const bool unbounded = is_anything(arguments[0]) || (operation->arity > 1 && is_anything(arguments[1]));
+  if (unbounded) return operation->syntax == SYNTAX_COMPARISON ? (Bound){value, 0, 1} : anything(value);
+  Bound result = over_corners(operation, arguments, value);
+  switch (operation->rule) {
+    case RULE_EVEN:
+      if (may_be_zero(arguments[0])) result.low = 0;
+      break;
+    case RULE_QUOTIENT:
+      if (may_be_zero(arguments[1]) && !is_point(arguments[1]) && !isnan(result.low)) return anything(value);
+      break;
+    case RULE_EQUALITY: {
+      const bool may_be_equal = arguments[0].low <= arguments[1].high && arguments[1].low <= arguments[0].high;
+      return may_be_equal && !(is_point(arguments[0]) && is_point(arguments[1])) ? (Bound){value, 0, 1} : result;
+    }
+    default: break;
+  }
+  if (operation->error > 0 && !is_exact_power(node.op, arguments[0], result))
+    result = widened(result, operation->error);
+  return with_rounding(result);
+}
+
+bool bound_allows(Bound bound, double got) {
+  return isnan(got) ? isnan(bound.low) || is_anything(bound) : bound.low <= got && got <= bound.high;
+}
+
+void bound_sum_add(BoundSum *sum, Bound term) {
+  sum->sum = (Bound){sum->sum.value + term.value, sum->sum.low + term.low, sum->sum.high + term.high};
+  sum->terms += term.low != 0 || term.high != 0;
+  const double magnitude = higher(fabs(term.low), fabs(term.high));
+  if (isfinite(magnitude)) sum->magnitudes += magnitude;
+  sum->unbounded |= isinf(magnitude) && !is_point(term);
+}
+
+Bound bound_sum_result(const BoundSum *sum, int64_t chain) {
+  if (sum->unbounded || sum->magnitudes > FLT_MAX) return anything(sum->sum.value);
+  const double error = (double)smaller(chain, larger(sum->terms - 1, 0)) * UNIT * sum->magnitudes;
+  return with_rounding((Bound){sum->sum.value, sum->sum.low - error, sum->sum.high + error});
+}

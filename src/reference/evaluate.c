@@ -1,0 +1,121 @@
+#include "reference/evaluate.h"
+
+struct Evaluator {
+  const Routine *routine;
+  Sizes sizes;
+  const int *uses;
+  Bound **values;  // of each node. Nodes that are never needed at the same time share memory.
+};
+
+Evaluator *evaluator_new(Arena *arena, const Routine *routine, const Sizes *sizes) {
+  const Graph *graph = &routine->graph;
+  Evaluator *evaluator = NEW(arena, Evaluator, 1);
+  *evaluator =
+      (Evaluator){routine, *sizes, routine_count_uses(arena, routine), NEW(arena, Bound *, graph->nodes.count)};
+  int *uses_left = routine_count_uses(arena, routine);
+  LIST(Bound *) spare = {0};
+  for (NodeId id = 0; id < graph->nodes.count; id++) {
+    const Node node = graph_node(graph, id);
+    if (!evaluator->uses[id]) continue;
+    const bool reuses = node.span == SPAN_COLUMN && spare.count > 0;
+    evaluator->values[id] =
+        reuses ? spare.items[--spare.count] : NEW(arena, Bound, span_count(node.span, sizes_columns(sizes)));
+    for (int i = 0; i < node_arity(node); i++) {
+      const NodeId argument = node.args[i];
+      if (--uses_left[argument] == 0 && graph_node(graph, argument).span == SPAN_COLUMN)
+        *PUSH(arena, &spare) = evaluator->values[argument];
+    }
+  }
+  return evaluator;
+}
+
+static int64_t coordinate(const Sizes *sizes, int64_t row, int dim) {
+  for (int inner = sizes->rank - 2; inner > dim; inner--) row /= sizes->of[inner];
+  return row % sizes->of[dim];
+}
+
+static double leaf_value(const Evaluator *evaluator, const RowRequest *request, Node node, int64_t position) {
+  if (node.op == OP_CONSTANT) return node.constant;
+  if (node.op == OP_SIZE) return (double)evaluator->sizes.of[node.index];
+  if (node.op == OP_INDEX)
+    return (double)(node.span == SPAN_COLUMN ? position : coordinate(&evaluator->sizes, request->row, node.index));
+  const Operand *input = routine_operand(evaluator->routine, node.index);
+  const void *elements = request->elements[node.index];
+  return elements
+             ? dtype_load(input->dtype, elements, input->layout.period ? position % input->layout.period : position)
+             : 0;
+}
+
+static Bound reduce(Op op, const Bound *terms, int64_t count) {
+  if (op == OP_SUM) {
+    BoundSum sum = {0};
+    for (int64_t i = 0; i < count; i++) bound_sum_add(&sum, terms[i]);
+    return bound_sum_result(&sum, SUM_CHAIN);
+  }
+  Bound peak = bound_of(0);
+  for (int64_t i = 0; i < count; i++) {
+    peak = bound_apply((Node){.op = OP_MAX}, (Bound[3]){peak, bound_apply((Node){.op = OP_ABS}, (Bound[3]){terms[i]})});
+  }
+  return peak;
+}
+
+static void rotate(const Bound *in, int64_t width, int64_t columns, Bound *out) {
+  for (int64_t column = 0; column < columns; column++) {
+    const bool in_first_half = column % width < width / 2;
+    const Bound partner = in[column + (in_first_half ? width / 2 : -width / 2)];
+    out[column] = in_first_half ? (Bound){-partner.value, -partner.high, -partner.low} : partner;
+  }
+}
+
+static void apply_to_each(const Evaluator *evaluator, Node node, int64_t count, Bound *out) {
+  const int arity = node_arity(node);
+  const Bound *next[3] = {0};
+  int64_t repeats[3] = {0}, left[3] = {0};
+  for (int i = 0; i < arity; i++) {
+    next[i] = evaluator->values[node.args[i]];
+    repeats[i] =
+        count / span_count(graph_node(&evaluator->routine->graph, node.args[i]).span, sizes_columns(&evaluator->sizes));
+  }
+  Bound arguments[3] = {{0}};
+  for (int64_t position = 0; position < count; position++) {
+    for (int i = 0; i < arity; i++) {
+      if (left[i]-- > 0) continue;
+      arguments[i] = *next[i]++;
+      left[i] = repeats[i] - 1;
+    }
+    out[position] = bound_apply(node, arguments);
+  }
+}
+
+static void evaluate_node(const Evaluator *evaluator, const RowRequest *request, Node node, int64_t count, Bound *out) {
+  const int64_t columns = sizes_columns(&evaluator->sizes);
+  if (node_arity(node) == 0) {
+    for (int64_t i = 0; i < count; i++) out[i] = bound_of(leaf_value(evaluator, request, node, i));
+  } else if (OPERATIONS[node.op].reach == REACH_REDUCE) {
+    const int64_t terms = span_count(graph_node(&evaluator->routine->graph, node.args[0]).span, columns) / count;
+    for (int64_t i = 0; i < count; i++) out[i] = reduce(node.op, evaluator->values[node.args[0]] + i * terms, terms);
+  } else if (node.op == OP_ROTATE_HALF) {
+    rotate(evaluator->values[node.args[0]], width_in(node.width, columns), columns, out);
+  } else {
+    apply_to_each(evaluator, node, count, out);
+  }
+}
+
+void evaluate_row(Evaluator *evaluator, const RowRequest *request) {
+  const Routine *routine = evaluator->routine;
+  for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
+    if (!evaluator->uses[id]) continue;
+    const Node node = graph_node(&routine->graph, id);
+    const int64_t count = span_count(node.span, sizes_columns(&evaluator->sizes));
+    evaluate_node(evaluator, request, node, count, evaluator->values[id]);
+    for (int i = 0; i < routine->operands.count; i++) {
+      if (routine_operand(routine, i)->value == id)
+        request->on_output(request->context, i, evaluator->values[id], count);
+    }
+  }
+}
+
+void add_to_totals(const Operand *output, const Bound *bounds, int64_t count, BoundSum *totals) {
+  const int period = output->layout.period;
+  for (int64_t i = 0; i < count; i++) bound_sum_add(&totals[period ? i % period : i], bounds[i]);
+}

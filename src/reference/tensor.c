@@ -1,0 +1,99 @@
+#include "reference/tensor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "spec/backward.h"
+
+int64_t tensor_count(const Tensor *tensor) {
+  int64_t count = 1;
+  for (int i = 0; i < tensor->rank; i++) count *= tensor->shape[i];
+  return count;
+}
+
+size_t tensor_bytes(const Tensor *tensor) { return (size_t)tensor_count(tensor) * DTYPES[tensor->dtype].bytes; }
+
+Tensor tensor_for(Arena *arena, const Operand *operand, const Sizes *sizes) {
+  Tensor tensor = {.name = operand->name, .dtype = operand->dtype, .rank = operand->layout.rank};
+  layout_shape(&operand->layout, sizes, tensor.shape);
+  tensor.elements = arena_alloc(arena, tensor_bytes(&tensor), 1);
+  return tensor;
+}
+
+const Tensor *tensors_find(const Tensors *tensors, const char *name) {
+  for (int i = 0; i < tensors->count; i++) {
+    if (strcmp(tensors->items[i].name, name) == 0) return &tensors->items[i];
+  }
+  return NULL;
+}
+
+// The tensor's size for each entry of the layout, whose `1`s it may lack. A lone value fits any layout of `1`s.
+static bool align_shape(const Tensor *tensor, const Layout *layout, int64_t shape[MAX_DIMS]) {
+  int named = 0;
+  for (int i = 0; i < layout->rank; i++) named += layout->dim[i] != DIM_ONE;
+  if (named == 0) return tensor_count(tensor) == 1;
+  if (tensor->rank != layout->rank && tensor->rank != named) return false;
+  for (int i = 0, next = 0; i < layout->rank; i++) {
+    shape[i] = layout->dim[i] != DIM_ONE || tensor->rank == layout->rank ? tensor->shape[next++] : 1;
+    if (layout->dim[i] == DIM_ONE && shape[i] != 1) return false;
+  }
+  return true;
+}
+
+// Learns the sizes that are still -1, and says whether the tensor agrees with the others.
+static bool learn_sizes(const Tensor *tensor, const Layout *layout, Sizes *sizes) {
+  int64_t shape[MAX_DIMS] = {0};
+  if (!align_shape(tensor, layout, shape)) return false;
+  for (int i = 0; i < layout->rank; i++) {
+    const int dim = layout->dim[i];
+    if (dim == DIM_ONE) continue;
+    if (dim == sizes->rank - 1 && layout->period) {
+      if (shape[i] != layout->period) return false;
+      continue;
+    }
+    const int64_t size = dim == sizes->rank - 1 ? shape[i] * layout->span : shape[i];
+    if (sizes->of[dim] >= 0 && sizes->of[dim] != size) return false;
+    sizes->of[dim] = size;
+  }
+  return true;
+}
+
+static bool refuse_shape(Arena *arena, const Problem *problem, const Tensor *tensor, const Layout *layout,
+                         const Sizes *known, Error *error) {
+  Text sizes = {.arena = arena};
+  for (int dim = 0; dim < problem->rank; dim++) {
+    if (known->of[dim] >= 0)
+      text_printf(&sizes, "%s %s=%" PRId64, sizes.length ? "" : " with", problem->dims[dim], known->of[dim]);
+  }
+  return FAIL_INPUT(error, "%s has shape %s, which does not fit %s%s", tensor->name,
+                    integers_text(arena, tensor->shape, tensor->rank),
+                    layout_text(arena, layout, problem->dims, problem->rank), text_string(&sizes));
+}
+
+bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *tensors, const char *source, Sizes *sizes,
+                        Error *error) {
+  sizes->rank = problem->rank;
+  for (int dim = 0; dim < problem->rank; dim++) sizes->of[dim] = -1;
+  for (int i = 0; i < problem->written.operands.count; i++) {
+    const Operand *operand = routine_operand(&problem->written, i);
+    const bool output = operand_is_written(operand);
+    const Tensor *tensor = tensors_find(tensors, output ? gradient_name(arena, operand->name) : operand->name);
+    if (!tensor && !output) return FAIL_INPUT(error, "%s: there is no tensor named '%s'", source, operand->name);
+    const Sizes known = *sizes;
+    if (tensor && !learn_sizes(tensor, &operand->layout, sizes)) {
+      refuse_shape(arena, problem, tensor, &operand->layout, &known, error);
+      return FAIL_WITHIN(error, "%s", source);
+    }
+  }
+  double elements = 1;
+  for (int dim = 0; dim < problem->rank; dim++) {
+    if (sizes->of[dim] < 0) sizes->of[dim] = problem->points.items[0].of[dim];
+    elements *= (double)sizes->of[dim] + (sizes->of[dim] == 0);
+  }
+  if (elements > (double)MAX_ELEMENTS)
+    return FAIL_INPUT(error, "%s: these sizes make more than the limit of 2^46 elements", source);
+  return routine_fits_columns(&problem->routines[FORWARD], problem->dims[problem->rank - 1], sizes_columns(sizes),
+                              error) ||
+         FAIL_WITHIN(error, "%s", source);
+}

@@ -1,0 +1,28 @@
+// Tensors on the host, and how they match up with a routine's operands.
+#pragma once
+
+#include "spec/problem.h"
+
+// Contiguous.
+typedef struct {
+  const char *name;
+  Dtype dtype;
+  int rank;
+  int64_t shape[MAX_DIMS];
+  void *elements;
+} Tensor;
+
+typedef LIST(Tensor) Tensors;
+
+int64_t tensor_count(const Tensor *tensor);
+size_t tensor_bytes(const Tensor *tensor);
+// Of zeros.
+Tensor tensor_for(Arena *arena, const Operand *operand, const Sizes *sizes);
+// Null if there is none.
+const Tensor *tensors_find(const Tensors *tensors, const char *name);
+
+// Finds the sizes from the forward's inputs, which must all be there and agree. `source` is for messages.
+bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *tensors, const char *source, Sizes *sizes,
+                        Error *error);
+// Computes a routine by the reference and adds its outputs to `tensors`, which has its inputs.
+void reference_run(Arena *arena, const Routine *routine, const Sizes *sizes, Tensors *tensors);

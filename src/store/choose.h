@@ -1,0 +1,24 @@
+// Which of the stored winners `export`, `run` and `show` use.
+#pragma once
+
+#include "kernel/variant.h"
+#include "store/store.h"
+
+typedef struct {
+  const char *gpu;    // the only model to take, or any part of its name; may be null
+  const char *local;  // this machine's model; may be null
+  int arch;
+  const char *cache;
+} Preference;
+
+typedef struct {
+  Task task;
+  const Winner *winner;  // null if it has none
+  Variant variant;
+} Choice;
+
+// Timed before untimed; then this machine's model, one that fits `arch`, and the wanted cache mode.
+bool choose_winner(Store *store, Arena *arena, const Task *task, const Preference *preference, Choice *choice,
+                   Error *error);
+// Whether the winner's variant is one that this version can build for the task.
+bool winner_variant(const Winner *winner, const Task *task, Variant *variant);

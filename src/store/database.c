@@ -1,0 +1,140 @@
+#include "store/database.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { APPLICATION_ID = 0x666e7475, BUSY_MILLISECONDS = 120000 };
+
+static const char SCHEMA[] =
+    "CREATE TABLE specs (name TEXT PRIMARY KEY, spec TEXT NOT NULL, directory TEXT NOT NULL, searched INTEGER NOT "
+    "NULL);"
+    "CREATE INDEX specs_by_search ON specs (searched);"
+    "CREATE TABLE winners (key TEXT NOT NULL, device TEXT NOT NULL, arch INTEGER NOT NULL, cache TEXT NOT NULL,"
+    "  name TEXT NOT NULL, pass TEXT NOT NULL, sizes TEXT NOT NULL, spec TEXT NOT NULL, directory TEXT NOT NULL,"
+    "  variant TEXT NOT NULL, bytes INTEGER NOT NULL, us REAL, copy_us REAL, source_hash TEXT NOT NULL,"
+    "  cubin_hash TEXT NOT NULL, check_hash TEXT NOT NULL, nvrtc TEXT NOT NULL, driver TEXT NOT NULL,"
+    "  stored_at INTEGER NOT NULL, PRIMARY KEY (key, device, arch, cache));"
+    "CREATE TABLE trials (key TEXT NOT NULL, device TEXT NOT NULL, arch INTEGER NOT NULL, cache TEXT NOT NULL,"
+    "  variant TEXT NOT NULL, outcome TEXT NOT NULL, detail TEXT NOT NULL, us REAL, registers INTEGER NOT NULL);"
+    "CREATE INDEX trials_by_winner ON trials (key, device, arch, cache);";
+
+static bool refuse(const Store *store, Error *error) {
+  const int code = sqlite3_errcode(store->connection);
+  const char *advice = code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? "; restore it, or name another with --db" : "";
+  return FAIL_INPUT(error, "%s: %s%s", store->path, sqlite3_errmsg(store->connection), advice);
+}
+
+static bool run(Store *store, const char *sql, Error *error) {
+  return sqlite3_exec(store->connection, sql, NULL, NULL, NULL) == SQLITE_OK || refuse(store, error);
+}
+
+static void bind_field(sqlite3_stmt *statement, int index, const Field *field, const char *source) {
+  const void *value = source + field->offset;
+  if (field->type == FIELD_TEXT) sqlite3_bind_text(statement, index, *(const char *const *)value, -1, SQLITE_STATIC);
+  if (field->type == FIELD_INTEGER) sqlite3_bind_int64(statement, index, *(const int64_t *)value);
+  if (field->type == FIELD_REAL && *(const double *)value > 0)
+    sqlite3_bind_double(statement, index, *(const double *)value);
+}
+
+static void read_field(Arena *arena, sqlite3_stmt *statement, int index, const Field *field, char *row) {
+  void *value = row + field->offset;
+  if (field->type == FIELD_INTEGER) *(int64_t *)value = sqlite3_column_int64(statement, index);
+  if (field->type == FIELD_REAL) *(double *)value = sqlite3_column_double(statement, index);
+  if (field->type != FIELD_TEXT) return;
+  const unsigned char *text = sqlite3_column_text(statement, index);
+  *(const char **)value = arena_copy(arena, text, sqlite3_column_bytes(statement, index));
+}
+
+static bool run_query(Store *store, Arena *arena, const Query *query, void *list, Error *error) {
+  sqlite3_stmt *statement;
+  if (sqlite3_prepare_v2(store->connection, query->sql, -1, &statement, NULL) != SQLITE_OK) return refuse(store, error);
+  for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
+    bind_field(statement, i + 1, &query->parameters[i], query->source);
+  int step;
+  while ((step = sqlite3_step(statement)) == SQLITE_ROW) {
+    void *row = query->new_row(arena, list);
+    for (int i = 0; query->columns[i].type != FIELD_END; i++) read_field(arena, statement, i, &query->columns[i], row);
+  }
+  const bool done = step == SQLITE_DONE || refuse(store, error);
+  sqlite3_finalize(statement);
+  return done;
+}
+
+bool database_query(Store *store, Arena *arena, const Query *query, void *list, Error *error) {
+  return !store->has_tables || run_query(store, arena, query, list, error);
+}
+
+typedef struct {
+  int64_t application, format, tables;
+} Identity;
+
+static void *same_row(Arena *arena, void *row) {
+  (void)arena;
+  return row;
+}
+
+// One statement, so that it cannot see half of another process's first write.
+static bool check_identity(Store *store, Error *error) {
+  static const Field columns[] = {FIELD(Identity, application), FIELD(Identity, format), FIELD(Identity, tables), {0}};
+  const Query query = {
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, "
+      "pragma_user_version",
+      .columns = columns, .new_row = same_row};
+  Identity identity = {0};
+  if (!run_query(store, NULL, &query, &identity, error)) return false;
+  store->has_tables = identity.application || identity.format || identity.tables;
+  if (store->has_tables && identity.application != APPLICATION_ID)
+    return FAIL_INPUT(error, "%s: this is not a fntune database; name another with --db", store->path);
+  return identity.format <= STORE_FORMAT ||
+         FAIL_INPUT(error, "%s: it has format %d, newer than this fntune's %d; upgrade fntune", store->path,
+                    (int)identity.format, STORE_FORMAT);
+}
+
+// Read-write wherever the file allows: only that can roll back what a killed writer left.
+static bool connect_to(Store *store, int flags, Error *error) {
+  Arena arena = {0};
+  // SQLite gives names like ":memory:" and "file:..." other meanings.
+  const char *path = *store->path == '/' ? store->path : arena_printf(&arena, "./%s", store->path);
+  const int status = sqlite3_open_v2(path, &store->connection, SQLITE_OPEN_READWRITE | flags, NULL);
+  arena_free(&arena);
+  if (status != SQLITE_OK) return refuse(store, error);
+  sqlite3_busy_timeout(store->connection, BUSY_MILLISECONDS);
+  return check_identity(store, error);
+}
+
+static void close_store(void *store) { sqlite3_close(((Store *)store)->connection); }
+
+bool store_open(Arena *arena, const char *path, Store **store, Error *error) {
+  *store = NEW(arena, Store, 1);
+  (*store)->path = path;
+  arena_adopt(arena, *store, close_store);
+  return !file_exists(path) || connect_to(*store, 0, error);
+}
+
+bool store_check_writable(const Store *store, Error *error) {
+  Arena arena = {0};
+  const bool writable =
+      access(path_directory(&arena, store->path), W_OK) == 0 && (!store->connection || access(store->path, W_OK) == 0);
+  if (!writable) error_set(error, STATUS_INPUT, "%s: cannot write the database: %s", store->path, strerror(errno));
+  arena_free(&arena);
+  return writable;
+}
+
+static bool make_tables(Store *store, Error *error) {
+  char pragmas[96];
+  sqlite3_snprintf(sizeof pragmas, pragmas, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
+                   STORE_FORMAT);
+  store->has_tables = run(store, SCHEMA, error) && run(store, pragmas, error);
+  return store->has_tables;
+}
+
+bool database_transact(Store *store, bool (*write)(Store *, const void *, Error *), const void *context, Error *error) {
+  if ((!store->connection && !connect_to(store, SQLITE_OPEN_CREATE, error)) || !run(store, "BEGIN IMMEDIATE", error))
+    return false;
+  if (check_identity(store, error) && (store->has_tables || make_tables(store, error)) &&
+      write(store, context, error) && run(store, "COMMIT", error))
+    return true;
+  sqlite3_exec(store->connection, "ROLLBACK", NULL, NULL, NULL);
+  return false;
+}

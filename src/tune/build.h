@@ -1,0 +1,35 @@
+// Compiling variants on several threads, ahead of the worker, which then finds them in the cache.
+#pragma once
+
+#include "compile/compile.h"
+#include "compile/pool.h"
+#include "device/device.h"
+#include "kernel/launch.h"
+#include "kernel/space.h"
+
+typedef struct {
+  bool compiled;
+  Error error;
+  Hash hash;  // of the cubin
+  int registers, spilled_bytes;
+} Build;
+
+typedef struct {
+  const Task *task;
+  const KernelOp *op;
+  Variants variants;
+  int arch;
+  bool for_emulator;  // as well as for `arch`
+  bool both_kernels;  // and not only the one that the tuned strides use
+  Build *results;
+  Pool *pool;
+} Builds;
+
+// Fill in all but the last two members first.
+void builds_start(Arena *arena, Builds *builds, int jobs);
+// Waits for a variant. False for what is not its fault, such as a missing compiler.
+bool builds_result(const Builds *builds, int index, Build *build, Error *error);
+void builds_stop(Builds *builds);
+
+// Of all the text that a variant's kernels and their launcher come from.
+Hash variant_source_hash(const KernelOp *op, const Variant *variant);

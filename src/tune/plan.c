@@ -1,0 +1,36 @@
+#include "tune/plan.h"
+
+#include <inttypes.h>
+
+#include "check/stages.h"
+
+bool plan_task(Arena *arena, const Task *task, const GpuLimits *gpu, Plan *plan, Error *error) {
+  plan->task = *task;
+  if (!kernel_op(arena, task_routine(task), sizes_columns(&task->sizes), &plan->op, error))
+    return FAIL_WITHIN(error, "%s", task->problem->source);
+  return rank_variants(arena, task, &plan->op.profile, gpu, &plan->ranked, error);
+}
+
+static bool describe_file(Text *text, const Problem *problem, const char *path, Error *error) {
+  Tensors tensors = {0};
+  Sizes sizes;
+  if (!read_check_file(text->arena, problem, path, &tensors, &sizes, error)) return false;
+  for (int i = 0; i < tensors.count; i++)
+    text_put(text, hash_bytes(tensors.items[i].elements, tensor_bytes(&tensors.items[i])).hex);
+  for (int i = 0; i < problem->points.count; i++) {
+    if (sizes_columns(&problem->points.items[i]) == sizes_columns(&sizes)) return true;
+  }
+  return FAIL_INPUT(error, "%s: its rows are %" PRId64 " wide, and no point is", path, sizes_columns(&sizes));
+}
+
+bool check_options_hash(const Problem *problem, Hash *hash, Error *error) {
+  Arena arena = {0};
+  Text text = {.arena = &arena};
+  text_put(&text, problem->check.text);
+  bool read = true;
+  for (int i = 0; read && i < problem->check.files.count; i++)
+    read = describe_file(&text, problem, problem->check.files.items[i], error);
+  *hash = hash_string(text_string(&text));
+  arena_free(&arena);
+  return read || FAIL_WITHIN(error, "%s: check.files", problem->source);
+}

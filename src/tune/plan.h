@@ -1,0 +1,15 @@
+// A task made ready to tune or check. Whatever is wrong with the input shows here, before any work is done.
+#pragma once
+
+#include "kernel/source.h"
+#include "kernel/space.h"
+
+typedef struct {
+  Task task;
+  KernelOp op;
+  Variants ranked;
+} Plan;
+
+bool plan_task(Arena *arena, const Task *task, const GpuLimits *gpu, Plan *plan, Error *error);
+// Reads the problem's `check.files`. The hash changes whenever they or the rest of `check` do.
+bool check_options_hash(const Problem *problem, Hash *hash, Error *error);

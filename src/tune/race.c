@@ -1,0 +1,27 @@
+#include "tune/race.h"
+
+#include <stdlib.h>
+
+#include "base/arena.h"
+
+static int ascending(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+bool race(Replay *replay, void *const *recordings, int count, int rounds, double *medians, Error *error) {
+  Arena arena = {0};
+  const int turns = count * (rounds + 1);
+  void **order = NEW(&arena, void *, turns);
+  double *times = NEW(&arena, double, turns), *own = NEW(&arena, double, rounds);
+  for (int turn = 0; turn < turns; turn++) order[turn] = recordings[(turn + turn / count) % count];
+  const bool timed = replay(order, turns, times, error);
+  for (int i = 0; timed && i < count; i++) {
+    for (int turn = count; turn < turns; turn++) {
+      if (order[turn] == recordings[i]) own[turn / count - 1] = times[turn];
+    }
+    qsort(own, rounds, sizeof *own, ascending);
+    medians[i] = own[rounds / 2];
+  }
+  arena_free(&arena);
+  return timed;
+}

@@ -1,0 +1,182 @@
+#include "tune/search.h"
+
+#include "base/process.h"
+
+enum { RACERS = 6 };
+
+typedef struct {
+  Arena *arena;
+  Worker *worker;
+  const Plan *plan;
+  const SearchOptions *options;
+  SearchResult *result;
+  Error *error;
+} Search;
+
+static Builds builds_for(const Worker *worker, const Plan *plan, Variants variants) {
+  const DeviceInfo *device = &worker->settings.device;
+  return (Builds){&plan->task, &plan->op, variants, device->limits.arch,
+                  .for_emulator = device->kind == DEVICE_EMULATOR};
+}
+
+Builds full_builds(const Worker *worker, const Plan *plan, Variants variants) {
+  Builds builds = builds_for(worker, plan, variants);
+  builds.both_kernels = true;
+  return builds;
+}
+
+bool check_built(Worker *worker, const Builds *builds, int index, Build *build, Reply *reply, Error *error) {
+  if (!builds_result(builds, index, build, error)) return false;
+  *reply = (Reply){.outcome = build->compiled ? OUTCOME_PASSED : OUTCOME_NO_COMPILE, .error = build->error};
+  return !build->compiled || !worker ||
+         worker_ask(worker, builds->task, REQUEST_CHECK, &builds->variants.items[index], 1, reply, error);
+}
+
+bool check_in_full(Worker *worker, const Plan *plan, Variant variant, int jobs, Build *build, Reply *reply,
+                   Error *error) {
+  Arena arena = {0};
+  Builds builds = full_builds(worker, plan, (Variants){&variant, 1, 1});
+  builds_start(&arena, &builds, jobs);
+  const bool asked = check_built(worker, &builds, 0, build, reply, error);
+  builds_stop(&builds);
+  arena_free(&arena);
+  return asked;
+}
+
+static void note_outcome(const Search *search, Attempt *attempt, Outcome outcome, const char *detail) {
+  attempt->outcome = outcome;
+  attempt->detail = outcome == OUTCOME_PASSED ? "" : arena_printf(search->arena, "%s", detail);
+  if (outcome != OUTCOME_PASSED) attempt->us = 0;
+}
+
+static bool screen(const Search *search, Attempt *attempt) {
+  Reply reply;
+  if (!worker_ask(search->worker, &search->plan->task, REQUEST_SCREEN, &attempt->variant, 1, &reply, search->error))
+    return false;
+  attempt->us = reply.us[0];
+  note_outcome(search, attempt, reply.outcome, reply.error.message);
+  return true;
+}
+
+// Another grid makes the same code another variant.
+static const Attempt *earlier_twin(const SearchResult *result, const Attempt *attempt) {
+  for (const Attempt *other = result->attempts.items; other < attempt; other++) {
+    if (strcmp(other->cubin_hash.hex, attempt->cubin_hash.hex) == 0 &&
+        other->variant.on[AXIS_GRID] == attempt->variant.on[AXIS_GRID])
+      return other;
+  }
+  return NULL;
+}
+
+static bool try_variant(const Search *search, const Builds *builds, int index) {
+  Build build;
+  if (!builds_result(builds, index, &build, search->error) || !not_interrupted(search->error)) return false;
+  Attempt *attempt = PUSH(search->arena, &search->result->attempts);
+  *attempt = (Attempt){builds->variants.items[index], .registers = build.registers, .cubin_hash = build.hash};
+  const Attempt *twin = earlier_twin(search->result, attempt);
+  if (!build.compiled) {
+    note_outcome(search, attempt, OUTCOME_NO_COMPILE, build.error.message);
+  } else if (build.spilled_bytes > 0) {
+    note_outcome(search, attempt, OUTCOME_SPILLS,
+                 arena_printf(search->arena, "%d bytes do not fit in registers", build.spilled_bytes));
+  } else if (twin) {
+    note_outcome(search, attempt, OUTCOME_DUPLICATE,
+                 arena_printf(search->arena, "the same code as %s", variant_text(search->arena, &twin->variant)));
+  } else {
+    return screen(search, attempt);
+  }
+  return true;
+}
+
+// The fastest that have passed so far or, untimed, the best-ranked.
+static int leaders(const SearchResult *result, Attempt **best, int room) {
+  int count = 0;
+  for (int i = 0; i < result->attempts.count; i++) {
+    Attempt *attempt = &result->attempts.items[i];
+    if (attempt->outcome != OUTCOME_PASSED) continue;
+    int place = count < room ? count++ : room;
+    for (; place > 0 && attempt->us < best[place - 1]->us; place--) {
+      if (place < room) best[place] = best[place - 1];
+    }
+    if (place < room) best[place] = attempt;
+  }
+  return count;
+}
+
+static bool try_all(const Search *search) {
+  const SearchOptions *options = search->options;
+  const double start = seconds_now();
+  Builds builds =
+      builds_for(search->worker, search->plan, shortlist(search->arena, search->plan->ranked, options->max_variants));
+  builds_start(search->arena, &builds, options->jobs);
+  bool going = true;
+  for (int i = 0; going && i < builds.variants.count; i++) {
+    Attempt *leader;
+    if (options->budget > 0 && seconds_now() - start > options->budget && leaders(search->result, &leader, 1)) break;
+    if (options->on_progress) options->on_progress(&search->plan->task, i, builds.variants.count);
+    going = try_variant(search, &builds, i);
+  }
+  builds_stop(&builds);
+  return going;
+}
+
+// Leaves `*best` null if one of them failed, so that the others can race again.
+static bool run_race(const Search *search, Attempt **racers, int count, Attempt **best) {
+  Variant variants[RACERS];
+  for (int i = 0; i < count; i++) variants[i] = racers[i]->variant;
+  Reply reply;
+  if (!worker_ask(search->worker, &search->plan->task, REQUEST_RACE, variants, count, &reply, search->error))
+    return false;
+  *best = NULL;
+  if (reply.outcome != OUTCOME_PASSED) {
+    if (count > 1) return run_race(search, racers, 1, best);
+    note_outcome(search, racers[0], reply.outcome, reply.error.message);
+    return true;
+  }
+  search->result->copy_us = reply.copy_us;
+  for (int i = 0; i < count; i++) {
+    racers[i]->us = reply.us[i];
+    if (!*best || racers[i]->us < (*best)->us) *best = racers[i];
+  }
+  return true;
+}
+
+// A variant that spills is slow, but better than none.
+static Attempt *first_spiller(const SearchResult *result) {
+  for (int i = 0; i < result->attempts.count; i++) {
+    if (result->attempts.items[i].outcome == OUTCOME_SPILLS) return &result->attempts.items[i];
+  }
+  return NULL;
+}
+
+static bool pick_winner(const Search *search) {
+  SearchResult *result = search->result;
+  while (!result->winner) {
+    Attempt *racers[RACERS], *best = first_spiller(result);
+    const int count = leaders(result, racers, RACERS);
+    if (count == 0 && !best) return true;
+    if (count == 0) {
+      if (!screen(search, best)) return false;
+      continue;
+    }
+    best = racers[0];
+    if (best->us > 0 && !run_race(search, racers, count, &best)) return false;
+    if (!best) continue;
+    Build build;
+    Reply reply;
+    if (!check_in_full(search->worker, search->plan, best->variant, search->options->jobs, &build, &reply,
+                       search->error))
+      return false;
+    note_outcome(search, best, reply.outcome, reply.error.message);
+    result->coverage = reply.report.coverage;
+    if (reply.outcome == OUTCOME_PASSED) result->winner = best;
+  }
+  return true;
+}
+
+bool search(Arena *arena, Worker *worker, const Plan *plan, const SearchOptions *options, SearchResult *result,
+            Error *error) {
+  *result = (SearchResult){0};
+  const Search state = {arena, worker, plan, options, result, error};
+  return try_all(&state) && pick_winner(&state);
+}

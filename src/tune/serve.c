@@ -1,0 +1,106 @@
+#include "tune/serve.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "spec/spec.h"
+#include "tune/protocol.h"
+
+enum { BRIEF_ROUNDS = 3, RACE_ROUNDS = 15 };
+
+typedef struct {
+  Arena rig_arena, task_arena, fixture_arena;
+  WorkerSettings settings;
+  Rig rig;
+  Problem problem;
+  Task task;
+  KernelOp op;
+  Fixture *fixture;  // these two are made when first needed
+  Stopwatch *stopwatch;
+} Server;
+
+static void drop_fixture(Server *server) {
+  arena_free(&server->fixture_arena);
+  server->fixture = NULL;
+}
+
+static bool begin_task(Server *server, const Request *request, Error *error) {
+  Arena *arena = &server->task_arena;
+  drop_fixture(server);
+  arena_free(arena);
+  server->stopwatch = NULL;
+  server->settings = request->settings;
+  char *text = arena_alloc(arena, request->spec_bytes + 1, 1),
+       *directory = arena_alloc(arena, request->directory_bytes + 1, 1);
+  if (!receive_all(WORKER_SOCKET, text, request->spec_bytes) ||
+      !receive_all(WORKER_SOCKET, directory, request->directory_bytes)) {
+    return FAIL(error, STATUS_INTERRUPTED, "the request was cut off");
+  }
+  server->task = (Task){&server->problem, request->direction, request->sizes};
+  return spec_parse(arena, &(SpecText){"spec", directory, {text, request->spec_bytes}}, (Strings){0}, &server->problem,
+                    error) &&
+         kernel_op(arena, task_routine(&server->task), sizes_columns(&request->sizes), &server->op, error) &&
+         (server->rig.survey_result ||
+          rig_open(&server->rig_arena, &request->settings.device, request->settings.patience, &server->rig, error));
+}
+
+static bool time_variants(Server *server, Kernels *kernels, int count, int rounds, double *us, double *copy_us,
+                          Error *error) {
+  if (!server->stopwatch) {
+    Stopwatch *stopwatch = NEW(&server->task_arena, Stopwatch, 1);
+    if (!stopwatch_new(&server->task_arena, &server->rig, &server->task, server->settings.warm, server->settings.seed,
+                       stopwatch, error))
+      return false;
+    server->stopwatch = stopwatch;
+  }
+  return stopwatch_race(server->stopwatch, kernels, count, rounds, us, copy_us, error);
+}
+
+static bool screen(Server *server, Kernels *kernels, Reply *reply) {
+  const Scenario scenario = tuned_scenario(&server->task, &server->rig.info, server->settings.seed);
+  bool passed = true;
+  if (!server->fixture) {
+    server->fixture = NEW(&server->fixture_arena, Fixture, 1);
+    passed =
+        fixture_new(&server->fixture_arena, &server->rig, &server->task, &scenario, server->fixture, &reply->error);
+  }
+  uint64_t checksum;
+  if (!passed || !examine(server->fixture, kernels, &reply->report.coverage, &checksum, &reply->error)) {
+    drop_fixture(server);
+    return false;
+  }
+  return !server->rig.device->replay || time_variants(server, kernels, 1, BRIEF_ROUNDS, reply->us, NULL, &reply->error);
+}
+
+static bool answer(Server *server, Arena *arena, const Request *request, Reply *reply) {
+  if (request->kind == REQUEST_TASK) return begin_task(server, request, &reply->error);
+  Kernels kernels[MOST_RACERS];
+  for (int i = 0; i < request->count; i++)
+    kernels[i] = kernels_new(arena, &server->rig, &server->op, &request->variants[i]);
+  if (request->kind == REQUEST_SCREEN) return screen(server, kernels, reply);
+  if (request->kind == REQUEST_RACE)
+    return time_variants(server, kernels, request->count, RACE_ROUNDS, reply->us, &reply->copy_us, &reply->error);
+  return check_variant(&server->task, kernels, server->settings.seed, &reply->report, &reply->error);
+}
+
+int serve_requests(void) {
+  // Ctrl-C is the parent's to handle, and however the parent ends, so does this.
+  signal(SIGINT, SIG_IGN);
+  signal(SIGALRM, SIG_DFL);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  static Server server;
+  for (Request request; receive_all(WORKER_SOCKET, &request, sizeof request);) {
+    Arena arena = {0};
+    Reply *reply = NEW(&arena, Reply, 1);
+    if (!answer(&server, &arena, &request, reply)) {
+      Error lasting;
+      reply->outcome = server.rig.survey_result && !server.rig.device->finish(&lasting) ? OUTCOME_FAULT : OUTCOME_WRONG;
+    }
+    send_all(WORKER_SOCKET, reply, sizeof *reply);
+    arena_free(&arena);
+  }
+  drop_fixture(&server);
+  arena_free(&server.task_arena);
+  arena_free(&server.rig_arena);
+  return STATUS_OK;
+}

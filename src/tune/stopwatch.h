@@ -1,0 +1,25 @@
+// Timing by the method of docs/performance.md: many sets of buffers, in one graph, beside a copy of the same bytes.
+#pragma once
+
+#include "check/kernels.h"
+
+enum { MOST_RACERS = 8 };
+
+typedef struct {
+  Arena *arena;
+  const Rig *rig;
+  const Task *task;
+  int sets, calls;  // calls in one recording
+  fnt_value (*values)[MAX_ROUTINE_OPERANDS];
+  Address workspace;
+  size_t workspace_bytes;
+  void *copies[2];
+} Stopwatch;
+
+// `warm` uses one set, which stays in L2 if it fits.
+bool stopwatch_new(Arena *arena, const Rig *rig, const Task *task, bool warm, uint64_t seed, Stopwatch *stopwatch,
+                   Error *error);
+// Microseconds a call: the median of `rounds`, in each of which every variant has a turn. The copy has one too,
+// unless `copy_us` is null.
+bool stopwatch_race(Stopwatch *stopwatch, Kernels *racers, int count, int rounds, double *us, double *copy_us,
+                    Error *error);

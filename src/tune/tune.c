@@ -1,0 +1,133 @@
+#include "tune/tune.h"
+
+#include <time.h>
+
+#include "base/process.h"
+#include "compile/nvrtc.h"
+
+static const char *hash_text(Arena *arena, Hash hash) { return arena_printf(arena, "%s", hash.hex); }
+
+Winner winner_of_task(Arena *arena, const Task *task) {
+  const Problem *problem = task->problem;
+  return (Winner){.key = hash_text(arena, task_key(task)),
+                  .name = problem->name,
+                  .pass = DIRECTION_NAMES[task->direction],
+                  .sizes = json_text(arena, json_own(arena, sizes_json(problem, &task->sizes)), false),
+                  .spec = problem_spec(arena, problem).text.data,
+                  .directory = problem->directory,
+                  .bytes = routine_bytes(task_routine(task), &task->sizes)};
+}
+
+// All that is known of a winner before it is found.
+static Winner blank_winner(Arena *arena, const WorkerSettings *settings, const Task *task, Hash check_hash,
+                           const NvrtcInfo *nvrtc) {
+  Winner winner = winner_of_task(arena, task);
+  winner.device = settings->device.name;
+  winner.arch = settings->device.limits.arch;
+  winner.cache = settings->warm ? "warm" : "cold";
+  winner.check_hash = hash_text(arena, check_hash);
+  winner.nvrtc = arena_printf(arena, "%s", nvrtc->version);
+  winner.driver = settings->device.driver;
+  winner.stored_at = time(NULL);
+  return winner;
+}
+
+// Its record of how it was built stays, since its time belongs to that build.
+static bool check_again(Arena *arena, Tuner *tuner, const Plan *plan, const Variant *variant, Winner *stored,
+                        Tuned *tuned, Error *error) {
+  Build build;
+  Reply reply;
+  if (!check_in_full(&tuner->worker, plan, *variant, tuner->search.jobs, &build, &reply, error)) return false;
+  tuned->cached = reply.outcome == OUTCOME_PASSED;
+  if (!tuned->cached) {
+    notify("%s: the stored winner no longer passes, so searching again: %s", task_text(arena, &plan->task),
+           reply.error.message);
+    return true;
+  }
+  stored->check_hash = tuned->winner.check_hash;
+  if (strcmp(build.hash.hex, stored->cubin_hash) == 0) {
+    stored->source_hash = hash_text(arena, variant_source_hash(&plan->op, variant));
+    stored->nvrtc = tuned->winner.nvrtc;
+  } else {
+    notify("%s: the stored winner is stale, and passed its check again; --force times it afresh",
+           task_text(arena, &plan->task));
+  }
+  return store_put(tuner->store, stored, NULL, error);
+}
+
+static bool look_up(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, Error *error) {
+  const Winner *wanted = &tuned->winner;
+  Winners winners = {0};
+  if (!store_winners(tuner->store, arena, wanted->key, &winners, error)) return false;
+  for (int i = 0; i < winners.count; i++) {
+    Winner *stored = &winners.items[i];
+    Variant variant;
+    const bool same = strcmp(stored->device, wanted->device) == 0 && stored->arch == wanted->arch &&
+                      strcmp(stored->cache, wanted->cache) == 0;
+    if (!same || !winner_variant(stored, &plan->task, &variant)) continue;
+    tuned->cached = strcmp(stored->check_hash, wanted->check_hash) == 0 && strcmp(stored->nvrtc, wanted->nvrtc) == 0 &&
+                    strcmp(stored->source_hash, variant_source_hash(&plan->op, &variant).hex) == 0;
+    if (!tuned->cached && !check_again(arena, tuner, plan, &variant, stored, tuned, error)) return false;
+    // Its key may have been searched under other names.
+    stored->name = wanted->name;
+    stored->sizes = wanted->sizes;
+    if (tuned->cached) tuned->winner = *stored;
+  }
+  return true;
+}
+
+static bool search_and_store(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, Error *error) {
+  SearchResult result;
+  if (!store_check_writable(tuner->store, error) ||
+      !search(arena, &tuner->worker, plan, &tuner->search, &result, error))
+    return false;
+  for (int i = 0; i < result.attempts.count; i++) {
+    const Attempt *attempt = &result.attempts.items[i];
+    *PUSH(arena, &tuned->trials) = (Trial){variant_text(arena, &attempt->variant), OUTCOME_NAMES[attempt->outcome],
+                                           attempt->detail, attempt->us, attempt->registers};
+  }
+  if (!result.winner) return FAIL(error, STATUS_FAILED, "%s: no variant passed", task_text(arena, &plan->task));
+  Winner *winner = &tuned->winner;
+  winner->variant = variant_text(arena, &result.winner->variant);
+  winner->us = result.winner->us;
+  winner->copy_us = result.copy_us;
+  winner->source_hash = hash_text(arena, variant_source_hash(&plan->op, &result.winner->variant));
+  winner->cubin_hash = hash_text(arena, result.winner->cubin_hash);
+  tuned->coverage = result.coverage;
+  return store_put(tuner->store, winner, &tuned->trials, error);
+}
+
+bool tune(Arena *arena, Tuner *tuner, const Plan *plan, Hash check_hash, Tuned *tuned, Error *error) {
+  const double start = seconds_now();
+  NvrtcInfo nvrtc;
+  *tuned = (Tuned){0};
+  if (!nvrtc_find(&nvrtc, error)) return false;
+  tuned->winner = blank_winner(arena, &tuner->worker.settings, &plan->task, check_hash, &nvrtc);
+  const bool found = (tuner->force || look_up(arena, tuner, plan, tuned, error)) &&
+                     (tuned->cached || search_and_store(arena, tuner, plan, tuned, error));
+  tuned->seconds = seconds_now() - start;
+  return found;
+}
+
+bool winner_staleness(Arena *arena, const Choice *choice, const char **reason, Error *error) {
+  const Winner *winner = choice->winner;
+  KernelOp op;
+  NvrtcInfo nvrtc;
+  Cubin cubin;
+  *reason = NULL;
+  if (!kernel_op(arena, task_routine(&choice->task), sizes_columns(&choice->task.sizes), &op, error)) return false;
+  const bool same_source = strcmp(variant_source_hash(&op, &choice->variant).hex, winner->source_hash) == 0;
+  const bool can_compile = nvrtc_find(&nvrtc, error);
+  if (same_source && (!can_compile || strcmp(nvrtc.version, winner->nvrtc) == 0)) return true;
+  if (can_compile) {
+    const Access access = tuned_access(&op.profile, &choice->variant, &choice->task.sizes);
+    if (!compile_cubin(arena, module_source(arena, &op, &choice->variant, access, TARGET_GPU), (int)winner->arch,
+                       &cubin, error))
+      return false;
+    if (strcmp(cubin.hash.hex, winner->cubin_hash) == 0) return true;
+  }
+  *reason = same_source
+                ? arena_printf(arena, "it was compiled by NVRTC %s, and this is %s", winner->nvrtc, nvrtc.version)
+                : "the templates have changed";
+  return true;
+}

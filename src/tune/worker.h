@@ -1,0 +1,20 @@
+// The process that owns the device, as the program sees it. A GPU fault is permanent for its process, so the worker
+// is replaced after a variant that faults or hangs, and the search goes on.
+#pragma once
+
+#include <sys/types.h>
+
+#include "tune/protocol.h"
+
+// Start one as `{.settings = ...}`. The process is spawned when first needed.
+typedef struct {
+  WorkerSettings settings;
+  pid_t process;
+  int socket;
+  const Task *task;  // that it has been told of
+} Worker;
+
+// False only for what is no variant's fault, such as a missing tool or Ctrl-C. Otherwise `reply` has the outcome.
+bool worker_ask(Worker *worker, const Task *task, RequestKind kind, const Variant *variants, int count, Reply *reply,
+                Error *error);
+void worker_stop(Worker *worker);

@@ -1,0 +1,63 @@
+// Launches a plan through the CUDA driver, in an exported plain C header. Needs <cuda.h> and launcher.h.
+
+// A cubin. It is loaded on first use, for every context at once, and stays loaded.
+typedef struct {
+  int arch;  // 0 ends a list
+  const unsigned char *code;
+  CUlibrary library;
+} fnt_image;
+
+typedef struct {
+  fnt_image *rows[2];  // packed, strided; each a list from the newest architecture down
+} fnt_kernels;
+
+static inline CUresult fnt_load(fnt_image *image, CUlibrary *library) {
+  CUdevice device = 0;
+  int major = 0, minor = 0;
+  CUresult status = cuCtxGetDevice(&device);
+  if (status == CUDA_SUCCESS)
+    status = cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+  if (status == CUDA_SUCCESS)
+    status = cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+  if (status != CUDA_SUCCESS) return status;
+  while (image->arch && !(image->arch / 10 == major && image->arch % 10 <= minor)) image++;
+  if (!image->arch) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  *library = __atomic_load_n(&image->library, __ATOMIC_ACQUIRE);
+  if (*library) return CUDA_SUCCESS;
+  CUlibrary loaded = 0;
+  status = cuLibraryLoadData(&loaded, image->code, 0, 0, 0, 0, 0, 0);
+  if (status != CUDA_SUCCESS) return status;
+  // Of threads that race here, one's copy is kept.
+  if (!__atomic_compare_exchange_n(&image->library, library, loaded, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    return cuLibraryUnload(loaded);
+  *library = loaded;
+  return CUDA_SUCCESS;
+}
+
+static inline CUresult fnt_launch_one(CUlibrary library, const char *name, unsigned blocks, int threads,
+                                      int shared_bytes, void *argument, CUstream stream) {
+  if (!blocks) return CUDA_SUCCESS;
+  CUkernel kernel = 0;
+  CUfunction function = 0;
+  CUresult status = cuLibraryGetKernel(&kernel, library, name);
+  if (status == CUDA_SUCCESS) status = cuKernelGetFunction(&function, kernel);
+  if (status == CUDA_SUCCESS && shared_bytes > fnt_shared_bytes_without_opt_in) {
+    status = cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
+  }
+  if (status != CUDA_SUCCESS) return status;
+  return cuLaunchKernel(function, blocks, 1, 1, (unsigned)threads, 1, 1, (unsigned)shared_bytes, stream, &argument, 0);
+}
+
+static inline CUresult fnt_launch(const fnt_routine *routine, const fnt_kernels *table, fnt_plan *plan,
+                                  CUstream stream) {
+  if (!plan->blocks && !plan->sum_blocks) return CUDA_SUCCESS;
+  const fnt_point *point = &routine->points[plan->point];
+  CUlibrary library = 0;
+  CUresult status = fnt_load(table[plan->point].rows[plan->strided], &library);
+  if (status == CUDA_SUCCESS)
+    status = fnt_launch_one(library, "row_kernel", plan->blocks, point->block_threads, point->shared_bytes, plan->words,
+                            stream);
+  if (status != CUDA_SUCCESS) return status;
+  return fnt_launch_one(library, "sum_kernel", plan->sum_blocks, fnt_sum_threads, fnt_sum_shared_bytes, plan->words,
+                        stream);
+}

@@ -1,0 +1,91 @@
+"""Runs the unit tests and the end-to-end tests, several at a time.
+
+Usage: run.py [PATTERN...]      Only the tests whose names match one of these regular expressions.
+"""
+
+import collections
+import concurrent.futures
+import importlib
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import time
+import unittest
+
+from support import ROOT, SANITISED
+
+TESTS = ROOT / "tests"
+
+
+def flatten(suite):
+    for item in suite:
+        yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
+
+
+def find_tests():
+    """Each test's name, and how to run it."""
+    found = {f"{path.parent.name}.{path.stem}": SANITISED.with_name(path.stem) for path in TESTS.glob("*/test_*.c")}
+    for path in sorted(TESTS.glob("*/test_*.py")):
+        module = importlib.import_module(f"{path.parent.name}.{path.stem}")
+        found.update({test.id(): test for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(module))})
+    return found
+
+
+def run_program(path):
+    done = subprocess.run([path], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+    counts = collections.Counter(passed=done.stdout.count("[       OK ]"))
+    if done.returncode or not counts["passed"]:
+        return counts + collections.Counter(failed=1), done.stdout
+    return counts, ""
+
+
+def run_case(test):
+    result = unittest.TestResult()
+    unittest.TestSuite([test]).run(result)
+    problems = [f"{failed}\n{trace}" for failed, trace in result.failures + result.errors]
+    if problems:
+        return collections.Counter(failed=1), "\n".join(problems)
+    if result.skipped:
+        return collections.Counter(skipped=1), result.skipped[0][1]
+    return collections.Counter(passed=1), ""
+
+
+def run_one(name):
+    start = time.monotonic()
+    test = FOUND[name]
+    counts, detail = run_case(test) if isinstance(test, unittest.TestCase) else run_program(test)
+    return name, counts, detail, time.monotonic() - start
+
+
+def runs_alone(name):
+    return hasattr(getattr(FOUND[name], name.rpartition(".")[2], None), "runs_alone")
+
+
+def outcomes(names):
+    workers = len(os.sched_getaffinity(0))
+    with concurrent.futures.ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("fork")) as pool:
+        futures = [pool.submit(run_one, name) for name in names if not runs_alone(name)]
+        yield from (future.result() for future in concurrent.futures.as_completed(futures))
+    yield from (run_one(name) for name in names if runs_alone(name))
+
+
+def main(patterns):
+    names = [name for name in FOUND if not patterns or any(re.search(pattern, name) for pattern in patterns)]
+    totals, skips = collections.Counter(), collections.Counter()
+    for name, counts, detail, seconds in outcomes(names):
+        totals += counts
+        if counts["skipped"]:
+            skips[detail] += 1
+        else:
+            print(f"{'FAILED' if counts['failed'] else 'ok':6} {name} ({seconds:.1f} s)\n{detail}".rstrip(), flush=True)
+    for reason, count in skips.items():
+        print(f"skipped {count}: {reason}")
+    print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
+    return 1 if totals["failed"] or not names else 0
+
+
+if __name__ == "__main__":
+    FOUND = find_tests()
+    sys.exit(main(sys.argv[1:]))
