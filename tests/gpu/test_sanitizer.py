@@ -1,0 +1,97 @@
+"""compute-sanitizer finds nothing in any schedule, forward or backward."""
+
+import random
+import shutil
+import unittest
+
+import support
+from export.headers import NVCC, toolkit
+
+SANITIZER = shutil.which("compute-sanitizer") or (NVCC and shutil.which("compute-sanitizer", path=toolkit() / "bin"))
+CLEAN = {
+    "memcheck": "ERROR SUMMARY: 0 errors",
+    "racecheck": "RACECHECK SUMMARY: 0 hazards",
+    "synccheck": "ERROR SUMMARY: 0 errors",
+}
+FOUND_A_FAULT = 99
+
+TWO_NORMS = ["h = residual + gate * layer_norm(x, 1e-5)", "y = rms_norm(h, 1e-5) * weight"]
+GROUPS = ["h = rms_norm(x * gate + residual, 1e-5) * weight", "y = h * rsqrt(mean(h * h, 64) + amax(h, 512) + 1)"]
+
+# Formula, dtype, D, and the threads, rows and vector of a block. No number of rows here divides a batch's.
+WIDE = TWO_NORMS, "bf16", 1536, 96, 2, 8
+BLOCKS = [
+    WIDE,
+    (GROUPS, "bf16", 1024, 64, 3, 8),
+    (TWO_NORMS, "fp32", 1, 1, 32, 1),
+    (TWO_NORMS, "bf16", 8, 2, 16, 4),
+    (TWO_NORMS, "fp32", 33, 16, 4, 1),
+]
+
+
+def variant(schedule, backward, threads, rows, vector):
+    """With a grid of two, each block takes rows again and again."""
+    if schedule == "streaming":
+        return f"streaming threads={max(threads, 64)} rows=1 vector={vector} grid={2 * backward}"
+    looping = " loads=early grid=2 stages=2" if schedule == "persistent" else ""
+    return f"{schedule} threads={threads} rows={rows} vector={vector}{looping}"
+
+
+def drawn(generator, size, *rest):
+    return [drawn(generator, *rest) if rest else round(generator.gauss(0, 1), 2) for _ in range(size)]
+
+
+@support.needs_gpu
+@unittest.skipUnless(SANITIZER, "there is no compute-sanitizer")
+class Sanitizer(support.Case):
+    device = "cuda"
+
+    def command(self, schedule, backward, block):
+        """A `fntune run`, which has been run once so that its kernels are compiled."""
+        formula, dtype, columns, threads, rows, vector = block
+        batches, tokens = 2, 4 * rows + 5
+        spec = {
+            "shape": [batches, tokens, columns],
+            "dtype": dtype,
+            "inputs": {"x": True, "residual": True, "gate": "[B,1,D]", "weight": "[D]"},
+            "formula": formula,
+            "outputs": {"y": True},
+            "backward": ["x", "residual"] if schedule == "resident" else True,
+        }
+        full = batches, tokens, columns
+        shapes = {"x": full, "residual": full, "gate": (batches, 1, columns), "weight": (columns,)}
+        shapes |= {"grad_y": full} if backward else {}
+        generator = random.Random(0)
+        inputs = self.write("in.json", {name: drawn(generator, *shape) for name, shape in shapes.items()})
+        command = [self.program, "--device", self.device, "run", self.write("spec.json", spec), "--in", inputs]
+        command += ["--out", "out.safetensors", "--variant", variant(schedule, backward, threads, rows, vector)]
+        command += ["--backward"] * backward
+        self.call(*command)
+        return command
+
+    def sanitize(self, tool, command, status=0):
+        options = "--tool", tool, "--error-exitcode", FOUND_A_FAULT, "--print-limit", 3
+        done = self.call(SANITIZER, *options, *command, status=status, timeout=120)
+        return done.stdout + done.stderr
+
+    def assert_clean(self, schedule, backward, block):
+        command = self.command(schedule, backward, block)
+        for tool, summary in CLEAN.items():
+            with self.subTest(tool):
+                self.assertIn(summary, self.sanitize(tool, command))
+
+    def test_racecheck_sees_a_missing_barrier(self):
+        self.change_template("primitives.cuh", "__syncthreads();", "")
+        report = self.sanitize("racecheck", self.command("resident", False, WIDE), status=FOUND_A_FAULT)
+        self.assertIn("row_kernel", report)
+
+
+def add_test(schedule, backward, block):
+    name = f"test_{schedule}_{'backward' if backward else 'forward'}_{block[2]}_wide_is_clean"
+    setattr(Sanitizer, name, lambda self: self.assert_clean(schedule, backward, block))
+
+
+for schedule in ("resident", "persistent", "streaming"):
+    for backward in (False, True):
+        for block in BLOCKS:
+            add_test(schedule, backward, block)
