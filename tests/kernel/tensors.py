@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import math
+import random
 import struct
 from typing import NamedTuple
 
@@ -121,3 +122,8 @@ def shape_and_values(tensor):
 
 def repeated(shape, values):
     return {"shape": list(shape), "repeat": list(values)}
+
+
+def noise(count, seed):
+    generator = random.Random(seed)
+    return [generator.gauss(0, 1) for _ in range(count)]
