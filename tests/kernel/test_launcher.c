@@ -188,16 +188,21 @@ TEST(equal_gradients_at_one_address_are_written_once) {
   assert_true(!words_of(&call, "grad_x")[fnt_word_address] != !words_of(&call, "grad_residual")[fnt_word_address]);
 }
 
+static void expect_true_quotients(int64_t size) {
+  const uint64_t divider = fnt_divider(size), last_multiple = INT32_MAX / size * size;
+  const uint32_t dividends[] = {
+      0, size - 1, size, last_multiple - 1, last_multiple, INT32_MAX, random_below(INT32_MAX)};
+  FOR_EACH(n, dividends)
+  assert_int_equal(((uint32_t)(*n * (divider & UINT32_MAX) >> 32) + *n) >> (divider >> 32), *n / size);
+}
+
 TEST(the_divider_gives_the_true_quotient) {
-  for (int i = 1; i < 20000; i++) {
-    const int64_t size = i < 1000   ? i
-                         : i < 1090 ? (2LL << i % 30) + i / 30 % 3 - 1
-                                    : 1 + (random_below(INT32_MAX) >> i % 31);
-    const uint64_t divider = fnt_divider(size), last_multiple = INT32_MAX / size * size;
-    const uint32_t dividends[] = {
-        0, size - 1, size, last_multiple - 1, last_multiple, INT32_MAX, random_below(INT32_MAX)};
-    FOR_EACH(n, dividends)
-    assert_int_equal(((uint32_t)(*n * (divider & UINT32_MAX) >> 32) + *n) >> (divider >> 32), *n / size);
+  for (int size = 1; size < 1000; size++) expect_true_quotients(size);
+  for (int64_t power = 1024; power <= INT32_MAX; power *= 2) {
+    expect_true_quotients(power);
+    expect_true_quotients(power + 1);
+    expect_true_quotients(2 * power - 1);
+    for (int i = 0; i < 1000; i++) expect_true_quotients(power + random_below((int)power));
   }
 }
 

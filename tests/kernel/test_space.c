@@ -1,0 +1,148 @@
+// Which variants are tried, and in what order.
+
+#include <glob.h>
+
+#include "../spec/specs.h"
+#include "kernel/launch.h"
+#include "kernel/space.h"
+
+static Profile profile_of(const Task *task) { return routine_profile(task_routine(task), sizes_columns(&task->sizes)); }
+
+static bool try_ranking(const Task *task, Variants *variants) {
+  const Profile profile = profile_of(task);
+  const GpuLimits gpu = gpu_typical(DEFAULT_ARCH);
+  return rank_variants(arena, task, &profile, &gpu, variants, error);
+}
+
+static Variants ranked(Task task) {
+  Variants variants;
+  EXPECT_OK(try_ranking(&task, &variants));
+  return variants;
+}
+
+static void expect_variants_at(const Problem *problem, int64_t columns) {
+  for (Direction direction = 0; direction < DIRECTION_COUNT; direction++) {
+    const Task task = {problem, direction, {3, {2, 8, columns}}};
+    const Variants variants = ranked(task);
+    for (int i = 0; i < variants.count; i++) {
+      assert_int_equal(columns % variants.items[i].on[AXIS_VECTOR], 0);
+      assert_in_range(variant_block_threads(&variants.items[i]), WARP_THREADS, MAX_BLOCK_THREADS);
+    }
+  }
+}
+
+TEST(every_width_has_a_variant) {
+  // These pins only leave variants out, which keeps the sweep quick.
+  const Problem *narrowed = problem_of(RMS, "backward=true|space={'threads': 64, 'rows': 1, 'stages': 0}");
+  for (int columns = 1; columns <= 300; columns++) expect_variants_at(narrowed, columns);
+  static const int64_t extremes[] = {1, 33, MAX_COLUMNS - 1, MAX_COLUMNS};
+  FOR_EACH(columns, extremes) expect_variants_at(problem_of(RMS, "backward=true"), *columns);
+}
+
+TEST(a_vector_never_straddles_a_group_or_half_a_rotation) {
+  static const struct {
+    const char *formula;
+    int widest;
+  } cases[] = {{"y = a", 16},
+               {"y = a * k", 4},
+               {"y = a * g", 2},
+               {"y = a * h", 1},
+               {"y = a / amax(a, 24)", 8},
+               {"y = rotate_half(a, 24)", 4},
+               {"y = rotate_half(a)", 8},
+               {"y = rotate_pairs(a)", 16}};
+  FOR_EACH(sample, cases) {
+    const Task task = first_task(problem_of(formula_spec(sample->formula), "shape=[2,2,48]"), FORWARD);
+    EXPECT(profile_of(&task).widest_vector == sample->widest, "%s allows %d", sample->formula,
+           profile_of(&task).widest_vector);
+  }
+}
+
+TEST(pins_are_honoured_even_with_unusual_values) {
+  const Variants variants =
+      ranked(first_task(problem_of(RMS, "space={'threads': [32, 64], 'vector': 2, 'rows': 5, 'grid': 7}"), FORWARD));
+  for (int i = 0; i < variants.count; i++) {
+    const int *on = variants.items[i].on;
+    assert_true((on[AXIS_THREADS] == 32 || on[AXIS_THREADS] == 64) && on[AXIS_VECTOR] == 2 && on[AXIS_ROWS] == 5 &&
+                on[AXIS_GRID] == 7);
+  }
+}
+
+TEST(pins_that_allow_nothing_are_refused_with_the_reason) {
+  static const char *const cases[][2] = {
+      {"sizes.D=100|space.vector=8", "the vector does not divide"},
+      {"space={'threads': 1024, 'rows': 2}", "up to 1024"},
+      {"space={'schedule': 'resident', 'threads': 32}|sizes.D=65536", "too wide"},
+      {"space={'schedule': 'resident', 'stages': 2}", "only the persistent schedule has stages"},
+      {"space={'schedule': 'resident', 'grid': 132}", "no fixed grid"},
+  };
+  FOR_EACH(sample, cases) {
+    const Task task = first_task(problem_of(RMS, (*sample)[0]), FORWARD);
+    expect_refusal(try_ranking(&task, &(Variants){0}), (*sample)[1]);
+  }
+}
+
+TEST(under_batch_invariant_every_row_count_adds_up_in_one_order) {
+  const Problem *problem = problem_of(RMS, "batch_invariant=true|sizes={'B': 1, 'T': [1, 200, 65536], 'D': 4096}");
+  const Variant first = ranked(first_task(problem, FORWARD)).items[0];
+  for (int point = 0; point < problem->points.count; point++) {
+    const Variants variants = ranked((Task){problem, FORWARD, problem->points.items[point]});
+    for (int i = 0; i < variants.count; i++) {
+      EXPECT(variants_give_same_bits(&variants.items[i], &first), "%s differs from %s",
+             variant_text(arena, &variants.items[i]), variant_text(arena, &first));
+    }
+  }
+}
+
+TEST(a_short_list_starts_with_the_best_and_has_every_schedule) {
+  const Variants all = ranked(first_task(problem_of(RMS, "sizes.T=4096|sizes.D=4096"), FORWARD));
+  for (int count = 1; count < 6; count++) {
+    const Variants list = shortlist(arena, all, count);
+    unsigned schedules = 0;
+    for (int i = 0; i < list.count; i++) schedules |= 1U << list.items[i].on[AXIS_SCHEDULE];
+    assert_int_equal(list.count, count);
+    assert_true(variants_equal(list.items, all.items));
+    assert_int_equal(__builtin_popcount(schedules), smaller(count, AXES[AXIS_SCHEDULE].most + 1));
+  }
+}
+
+TEST(a_variant_reads_back_from_its_text_and_from_nothing_unsound) {
+  const Variants all = ranked(first_task(problem_of(RMS, "space.rows=[1,4]"), FORWARD));
+  Variant parsed;
+  for (int i = 0; i < all.count; i++) {
+    EXPECT_OK(variant_parse(variant_text(arena, &all.items[i]), &parsed, error));
+    assert_true(variants_equal(&parsed, &all.items[i]));
+  }
+  static const char *const unsound[] = {"residnet", "resident threads=0", "resident threads=4294967328",
+                                        "resident rows=2x", "resident colour=2"};
+  FOR_EACH(text, unsound) expect_refusal(variant_parse(*text, &parsed, error), "is no variant");
+}
+
+static void expect_small_workspaces(const Task *task) {
+  const Profile profile = profile_of(task);
+  const Variants variants = ranked(*task);
+  for (int i = 0; i < smaller(variants.count, 8); i++) {
+    const fnt_routine table = launcher_routine(arena, &profile, &variants.items[i]);
+    fnt_plan plan = {0};
+    assert_true(fnt_plan_grid(&table, task->sizes.of, &plan));
+    const double share = (double)plan.workspace_bytes / (double)routine_bytes(task_routine(task), &task->sizes);
+    EXPECT(share < 0.05, "%s: %s needs %.1f%%", task_text(arena, task), variant_text(arena, &variants.items[i]),
+           100 * share);
+  }
+}
+
+static void release_paths(void *paths) { globfree(paths); }
+
+TEST(the_best_backward_variants_need_a_workspace_under_a_twentieth_of_their_bytes) {
+  glob_t *paths = NEW(arena, glob_t, 1);
+  EXPECT(glob("tests/bench/workloads/backward/*.json", 0, NULL, paths) == 0, "run this from the repository's root");
+  arena_adopt(arena, paths, release_paths);
+  for (size_t i = 0; i < paths->gl_pathc; i++) {
+    SpecText spec;
+    Problem problem;
+    EXPECT_OK(spec_read_file(arena, paths->gl_pathv[i], &spec, error) &&
+              spec_parse(arena, &spec, (Strings){0}, &problem, error));
+    for (int point = 0; point < problem.points.count; point++)
+      expect_small_workspaces(&(Task){&problem, BACKWARD, problem.points.items[point]});
+  }
+}
