@@ -189,6 +189,7 @@ TEST(equal_gradients_at_one_address_are_written_once) {
 }
 
 static void expect_true_quotients(int64_t size) {
+  EXPECT(size > 0, "there is no dividing by %d", (int)size);
   const uint64_t divider = fnt_divider(size), last_multiple = INT32_MAX / size * size;
   const uint32_t dividends[] = {
       0, size - 1, size, last_multiple - 1, last_multiple, INT32_MAX, random_below(INT32_MAX)};
