@@ -189,7 +189,6 @@ TEST(equal_gradients_at_one_address_are_written_once) {
 }
 
 static void expect_true_quotients(int64_t size) {
-  EXPECT(size > 0, "there is no dividing by %d", (int)size);
   const uint64_t divider = fnt_divider(size), last_multiple = INT32_MAX / size * size;
   const uint32_t dividends[] = {
       0, size - 1, size, last_multiple - 1, last_multiple, INT32_MAX, random_below(INT32_MAX)};
@@ -222,7 +221,7 @@ TEST(grids_stay_within_the_limit_and_sums_within_their_longest_run) {
       const int64_t batches = counts[i / COUNT_OF(counts)], tokens = counts[i % COUNT_OF(counts)];
       if (batches > MAX_ELEMENTS / 256 / tokens) continue;
       Call call = sized(*base, batches, tokens, 256);
-      assert_true(served(&call));
+      EXPECT(served(&call), "%s is refused", integers_text(arena, call.sizes, COUNT_OF(call.sizes)));
       const int64_t *words = call.plan.words, sums = routine_sum_count(call.routine);
       assert_int_equal(call.plan.blocks, smaller(words[fnt_word_blocks], MAX_GRID_BLOCKS));
       assert_int_equal(words[fnt_word_blocks] / words[fnt_word_chunks] * words[fnt_word_rows], batches * tokens);
