@@ -224,8 +224,10 @@ TEST(grids_stay_within_the_limit_and_sums_within_their_longest_run) {
       EXPECT(served(&call), "%s is refused", integers_text(arena, call.sizes, COUNT_OF(call.sizes)));
       const int64_t *words = call.plan.words, sums = routine_sum_count(call.routine);
       assert_int_equal(call.plan.blocks, smaller(words[fnt_word_blocks], MAX_GRID_BLOCKS));
-      assert_int_equal(words[fnt_word_blocks] / words[fnt_word_chunks] * words[fnt_word_rows], batches * tokens);
-      assert_in_range(divide_up(words[fnt_word_rows], 4 * words[fnt_word_chunks]), 1, sums ? fnt_longest_run : 1);
+      assert_int_equal(words[fnt_word_blocks], words[fnt_word_chunks] * (sums ? batches : 1));
+      assert_int_equal(words[fnt_word_rows], sums ? tokens : batches * tokens);
+      assert_in_range(words[fnt_word_rows], 4 * words[fnt_word_chunks] - 3,
+                      4 * words[fnt_word_chunks] * (sums ? fnt_longest_run : 1));
       assert_in_range(call.plan.sum_blocks, sums, sums ? MAX_GRID_BLOCKS : 0);
       assert_int_equal(call.plan.workspace_bytes, words[fnt_word_blocks] * sums * 256 * sizeof(float));
     }
