@@ -2,7 +2,8 @@
 # `make demo`, `make test`, `make bench` and `make lint` are described in docs/development.md.
 
 BUILD ?= build
-DEPS := build/deps
+DEPS ?= build/deps
+NEEDS ?= cjson sqlite cmocka nvrtc
 CFLAGS ?= -O2 -g
 PYTHON ?= python3
 MAKEFLAGS += --no-print-directory
@@ -10,12 +11,14 @@ MAKEFLAGS += --no-print-directory
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 PROJECT_FLAGS := -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -Isrc -isystem $(DEPS)/include
 COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
-# The sanitised build lies one folder further from the fetched libraries, and the unit tests further still.
+# The fetched libraries lie beside the program, or one folder up for a build in a folder of its own.
+
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ -L$(DEPS)/lib -Wl,-rpath,'$$ORIGIN/deps/lib:$$ORIGIN/../deps/lib' \
 	-lcjson -lsqlite3 -ldl -lm -o $@
 
 SOURCES := $(sort $(wildcard src/*/*.c))
-EMBEDDED := $(sort $(wildcard configs/*.json templates/*))
+TORCH_LAUNCHER := src/export/torch/launch.c
+EMBEDDED := $(sort $(wildcard configs/*.json templates/*.* templates/torch_op/*.py))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/embedded_files.o
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/objects/src/cli/%,$(OBJECTS))
 UNIT_SOURCES := $(sort $(wildcard tests/*/test_*.c))
@@ -30,7 +33,7 @@ SANITISERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-s
 all: $(BUILD)/fntune
 
 $(DEPS)/ready: src/make/dependencies.sh
-	CC='$(CC)' $< $(DEPS) cjson sqlite cmocka nvrtc
+	CC='$(CC)' $< $(DEPS) $(NEEDS)
 	@touch $@
 
 $(BUILD)/fntune: $(OBJECTS)
@@ -42,9 +45,13 @@ $(BUILD)/objects/%.o: %.c | $(DEPS)/ready
 	@echo "compile $<"
 	@$(COMPILE)
 
-$(BUILD)/embedded_files.c: src/make/embed.sh $(EMBEDDED) configs templates
+$(BUILD)/embedded_files.c: src/make/embed.sh $(EMBEDDED) $(BUILD)/launch.so configs templates
+	@$< $(EMBEDDED) templates/torch_op/launch.so=$(BUILD)/launch.so >$@
+
+# Exported PyTorch modules load this, so it takes none of the program's own flags.
+$(BUILD)/launch.so: $(TORCH_LAUNCHER) $(wildcard src/export/torch/*.h templates/*.h)
 	@mkdir -p $(@D)
-	@$< $(EMBEDDED) >$@
+	@$(CC) -std=c11 $(WARNINGS) -O2 -s -fPIC -shared $< -o $@
 
 $(BUILD)/objects/embedded_files.o: $(BUILD)/embedded_files.c
 	@mkdir -p $(@D)
@@ -59,7 +66,7 @@ demo: all
 	@$(BUILD)/fntune export --header flux_gated_adaln --db $(BUILD)/demo.db -o $(BUILD)/flux_gated_adaln.cuh
 	@printf '\n%s\n\n%s\n' 'The header is $(BUILD)/flux_gated_adaln.cuh; docs/header.md shows how to call it.' 'Next, try:'
 	@printf '  %s\n' '$(BUILD)/fntune show flux_gated_adaln --db $(BUILD)/demo.db' \
-		'$(BUILD)/fntune search flux_gated_adaln --set sizes.D=5120 --set dtype=fp16' \
+		'$(BUILD)/fntune search flux_gated_adaln --set name=wider --set sizes.D=5120' \
 		'$(BUILD)/fntune --help' 'docs/tutorial.md, for a chain of your own'
 
 unit-tests: $(UNIT_TESTS)
@@ -74,13 +81,14 @@ test: test-programs
 bench: all
 	$(PYTHON) tests/bench/share_of_copy.py $(WORKLOADS)
 
-FORMATTED = $(wildcard src/*/*.[ch] templates/* tests/*/*.[ch] tests/*/*.cu tests/*/*.cuh)
+FORMATTED = $(wildcard src/*/*.[ch] src/*/*/*.[ch] templates/*.* tests/*/*.[ch] tests/*/*.cu tests/*/*.cuh)
 
 lint: all
 	clang-format --dry-run --Werror $(FORMATTED)
-	printf '%s\n' $(SOURCES) $(UNIT_SOURCES) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS)'
+	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS)'
 	ruff check .
 	ruff format --check .
+	$(PYTHON) -m mypy
 
 format:
 	clang-format -i $(FORMATTED)

@@ -8,10 +8,11 @@ typedef struct {
 } fnt_image;
 
 typedef struct {
-  fnt_image *rows[2];  // packed, strided; each a list from the newest architecture down
+  fnt_image *rows[2];  // packed, strided; each a list
 } fnt_kernels;
 
-static inline CUresult fnt_load(fnt_image *image, CUlibrary *library) {
+// The newest that the current context can run.
+static inline CUresult fnt_load(fnt_image *images, CUlibrary *library) {
   CUdevice device = 0;
   int major = 0, minor = 0;
   CUresult status = cuCtxGetDevice(&device);
@@ -20,8 +21,12 @@ static inline CUresult fnt_load(fnt_image *image, CUlibrary *library) {
   if (status == CUDA_SUCCESS)
     status = cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
   if (status != CUDA_SUCCESS) return status;
-  while (image->arch && !(image->arch / 10 == major && image->arch % 10 <= minor)) image++;
-  if (!image->arch) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  fnt_image *image = 0;
+  for (; images->arch; images++) {
+    if (images->arch / 10 == major && images->arch % 10 <= minor && (!image || images->arch > image->arch))
+      image = images;
+  }
+  if (!image) return CUDA_ERROR_NO_BINARY_FOR_GPU;
   *library = __atomic_load_n(&image->library, __ATOMIC_ACQUIRE);
   if (*library) return CUDA_SUCCESS;
   CUlibrary loaded = 0;

@@ -5,7 +5,6 @@ Usage: run.py [PATTERN...]      Only the tests whose names match one of these re
 
 import collections
 import concurrent.futures
-import importlib
 import multiprocessing
 import os
 import re
@@ -28,13 +27,17 @@ def find_tests():
     """Each test's name, and how to run it."""
     found = {f"{path.parent.name}.{path.stem}": SANITISED.with_name(path.stem) for path in TESTS.glob("*/test_*.c")}
     for path in sorted(TESTS.glob("*/test_*.py")):
-        module = importlib.import_module(f"{path.parent.name}.{path.stem}")
-        found.update({test.id(): test for test in flatten(unittest.defaultTestLoader.loadTestsFromModule(module))})
+        module = f"{path.parent.name}.{path.stem}"
+        # A file that cannot be imported comes back as one failing test.
+        for test in flatten(unittest.defaultTestLoader.loadTestsFromName(module)):
+            found[test.id() if test.id().startswith(module) else module] = test
     return found
 
 
 def run_program(path):
-    done = subprocess.run([path], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+    done = subprocess.run(
+        [path], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", cwd=ROOT
+    )
     counts = collections.Counter(passed=done.stdout.count("[       OK ]"))
     if done.returncode or not counts["passed"]:
         return counts + collections.Counter(failed=1), done.stdout

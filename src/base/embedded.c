@@ -1,22 +1,23 @@
 #include "base/embedded.h"
 
 #include <assert.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/process.h"
 
-static const char FOLDER[] = "templates/";
 static Arena override_arena;  // lives as long as the program
 static LIST(EmbeddedFile) overrides;
 
-static const char *template_name(const EmbeddedFile *file) {
-  return strncmp(file->path, FOLDER, strlen(FOLDER)) == 0 ? file->path + strlen(FOLDER) : NULL;
+const char *embedded_name(const EmbeddedFile *file, const char *folder) {
+  return strncmp(file->path, folder, strlen(folder)) == 0 ? file->path + strlen(folder) : NULL;
 }
 
+static const char *template_name(const EmbeddedFile *file) { return embedded_name(file, "templates/"); }
+
 bool templates_load_overrides(Error *error) {
-  const char *directory = getenv("FNTUNE_TEMPLATES");
-  if (!directory || !*directory) return true;
+  const char *directory = setting("FNTUNE_TEMPLATES");
+  if (!directory) return true;
   if (!file_exists(directory)) return FAIL_INPUT(error, "FNTUNE_TEMPLATES names %s, which does not exist", directory);
   for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++) {
     if (!template_name(file)) continue;
@@ -24,7 +25,7 @@ bool templates_load_overrides(Error *error) {
     if (!file_exists(path)) continue;
     Bytes bytes;
     if (!file_read(&override_arena, path, ANY_SIZE, &bytes, error)) return false;
-    *PUSH(&override_arena, &overrides) = (EmbeddedFile){template_name(file), bytes.data};
+    *PUSH(&override_arena, &overrides) = (EmbeddedFile){template_name(file), bytes.data, bytes.size};
   }
   return true;
 }

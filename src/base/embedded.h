@@ -1,15 +1,20 @@
 // The files of templates/ and configs/, which the build puts inside the program.
 #pragma once
 
+#include <stddef.h>
+
 #include "base/error.h"
 
 typedef struct {
   const char *path;  // "templates/row.cuh"
   const char *text;
+  size_t size;
 } EmbeddedFile;
 
-// Sorted by path, and ended by a null one.
+// Ended by a null one.
 extern const EmbeddedFile EMBEDDED_FILES[];
+// The rest of its path if it lies under `folder`, which ends in a slash; else null.
+const char *embedded_name(const EmbeddedFile *file, const char *folder);
 
 // Lets the files in $FNTUNE_TEMPLATES stand in for the built-in ones. Call it before any thread starts.
 bool templates_load_overrides(Error *error);

@@ -14,6 +14,7 @@ bool file_read(Arena *arena, const char *path, size_t limit, Bytes *bytes, Error
 // Readers see the old file or the whole new one. "-" is stdout.
 bool file_write(const char *path, const void *data, size_t size, Error *error);
 bool file_exists(const char *path);
+bool files_are_same(const char *path, const char *other);
 // With its parents.
 bool directory_make(const char *path, Error *error);
 const char *path_directory(Arena *arena, const char *path);

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -25,6 +26,11 @@ double seconds_now(void) {
 int processor_count(void) {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+const char *setting(const char *name) {
+  const char *value = getenv(name);
+  return value && *value ? value : NULL;
 }
 
 const char *program_path(Arena *arena) {

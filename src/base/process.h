@@ -6,6 +6,8 @@
 
 double seconds_now(void);
 int processor_count(void);
+// An environment variable; null if it is unset or empty.
+const char *setting(const char *name);
 // The path of the running program.
 const char *program_path(Arena *arena);
 

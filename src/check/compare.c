@@ -133,7 +133,7 @@ static bool report(const Comparison *comparison, Error *error) {
   for (int i = 0; i < output->layout.rank; i++)
     index[i] = output->layout.dim[i] == DIM_ONE ? 0 : at[output->layout.dim[i]];
   return FAIL(error, STATUS_FAILED,
-              "%s%s is %.9g, outside its bound [%.9g, %.9g] around %.9g; %" PRId64 " elements are wrong", output->name,
+              "%s%s is %.9g, outside its bound [%.9g, %.9g] around %.9g; wrong elements in all: %" PRId64, output->name,
               integers_text(comparison->arena, index, output->layout.rank), miss->got, miss->bound.low,
               miss->bound.high, miss->bound.value, comparison->misses);
 }

@@ -60,7 +60,8 @@ bool examine(Fixture *fixture, Kernels *kernels, Coverage *coverage, uint64_t *c
   *checksum = 0;
   for (int run = 0; run < 2 + fixture->scenario.extra_runs; run++) {
     const uint8_t filler = run % 2 ? OTHER_FILLER : UNWRITTEN;
-    if (!run_once(fixture, kernels, filler, error) || (run == 0 && !compare_with_reference(fixture, coverage, error)))
+    if (!run_once(fixture, kernels, filler, error)) return false;
+    if (run == 0 && !(compare_with_reference(fixture, coverage, error) && check_inputs_unchanged(fixture, error)))
       return false;
     for (int i = 0; i < routine->operands.count; i++) {
       uint64_t now;
@@ -73,5 +74,5 @@ bool examine(Fixture *fixture, Kernels *kernels, Coverage *coverage, uint64_t *c
       }
     }
   }
-  return check_inputs_unchanged(fixture, error);
+  return true;
 }

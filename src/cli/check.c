@@ -53,7 +53,8 @@ static bool read_jobs(Arena *arena, const Options *options, Jobs *jobs, Error *e
       return false;
     const Variations variations = problem_variations(arena, &problem);
     for (int n = 0; n < variations.count; n++) {
-      if (!add_jobs(arena, options, op, &spec, variations.items[n], jobs, error)) return false;
+      if (add_jobs(arena, options, op, &spec, variations.items[n], jobs, error)) continue;
+      return problem.check.vary ? FAIL_WITHIN(error, "in one combination of check.vary") : false;
     }
   }
   return true;

@@ -7,11 +7,9 @@
 
 enum { GPU_PATIENCE = 10, EMULATOR_PATIENCE = 120 };
 
-static const char CONFIGS[] = "configs/", JSON[] = ".json";
-
 static const char *config_name(Arena *arena, const EmbeddedFile *file) {
-  if (strncmp(file->path, CONFIGS, strlen(CONFIGS)) != 0) return NULL;
-  return arena_copy(arena, file->path + strlen(CONFIGS), strlen(file->path) - strlen(CONFIGS) - strlen(JSON));
+  const char *name = embedded_name(file, "configs/");
+  return name ? arena_copy(arena, name, strcspn(name, ".")) : NULL;
 }
 
 Strings config_names(Arena *arena) {
@@ -35,10 +33,11 @@ bool find_spec(Arena *arena, const Options *options, const char *op, SpecText *s
                       options->database);
   for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++) {
     if (!config_name(arena, file) || strcmp(config_name(arena, file), op) != 0) continue;
-    *spec = (SpecText){op, ".", {file->text, strlen(file->text)}};
+    *spec = (SpecText){op, ".", {file->text, file->size}};
     return true;
   }
-  const Strings names = config_names(arena);
+  Strings names = config_names(arena);
+  if (!store_spec_names(store, arena, &names, error)) return false;
   return FAIL_INPUT(error, "'%s' is no file, no name in %s and no shipped config%s", op, options->database,
                     word_suggestion(arena, op, names.items, names.count));
 }

@@ -37,7 +37,8 @@ static const char *describe_database(Arena *arena, const char *path, Error *erro
   Store *store;
   Winners winners = {0};
   if (!store_open(arena, path, &store, error) || !store_winners(store, arena, NULL, &winners, error)) return NULL;
-  if (file_exists(path)) return arena_printf(arena, "%s, %d winners", path, winners.count);
+  if (file_exists(path))
+    return arena_printf(arena, "%s, %d winner%s", path, winners.count, winners.count == 1 ? "" : "s");
   return store_check_writable(store, error) ? arena_printf(arena, "%s, which the first search will make", path) : NULL;
 }
 

@@ -2,6 +2,8 @@
 
 #include "cli/context.h"
 #include "cli/output.h"
+#include "export/torch.h"
+#include "tune/tune.h"
 
 // Each GPU model is named once.
 static void say_whose(Arena *arena, Choices choices, int index) {
@@ -16,43 +18,78 @@ static void say_whose(Arena *arena, Choices choices, int index) {
   notify("using the winners of %s", choice->winner->device);
 }
 
-static bool run_export(Arena *arena, const Options *options, Error *error) {
-  const char *path = options->given[OPTION_OUTPUT] ? options->given[OPTION_OUTPUT] : "-";
-  if (!options->given[OPTION_HEADER]) return FAIL_INPUT(error, "export needs --header; see `fntune export --help`");
-  if (options->given[OPTION_JSON] && strcmp(path, "-") == 0)
-    return FAIL_INPUT(error, "with --json the header needs a place of its own: add -o FILE");
-  Problem problem;
+static bool check_usage(const Options *options, Error *error) {
+  const char *const *given = options->given;
+  if (!given[OPTION_HEADER] == !given[OPTION_TORCH])
+    return FAIL_INPUT(error, "export needs --header or else --torch; see `fntune export --help`");
+  if (given[OPTION_TORCH] && given[OPTION_CUBIN]) return FAIL_INPUT(error, "--cubin goes with --header");
+  if (given[OPTION_OUTPUT] && strcmp(given[OPTION_OUTPUT], "-") != 0) return true;
+  if (given[OPTION_TORCH]) return FAIL_INPUT(error, "--torch needs a directory to put the module in: add -o DIR");
+  return !given[OPTION_JSON] || FAIL_INPUT(error, "with --json the header needs a place of its own: add -o FILE");
+}
+
+static bool find_winners(Arena *arena, const Options *options, const DeviceInfo *device, const Problem *problem,
+                         Choices *choices, Error *error) {
   Store *store;
   Tasks tasks = {0};
-  Choices choices = {0};
-  if (!load_one_problem(arena, options, true, &problem, error) || !store_open(arena, options->database, &store, error))
+  problem_add_tasks(arena, problem, &tasks);
+  if (!store_open(arena, options->database, &store, error) ||
+      !choose_winners(arena, options, device, store, tasks, choices, error))
     return false;
-  problem_add_tasks(arena, &problem, &tasks);
-  const DeviceInfo device = local_device(options);
-  if (!choose_winners(arena, options, &device, store, tasks, &choices, error)) return false;
-  cJSON *results = results_new(arena);
-  for (int i = 0; i < choices.count; i++) {
-    if (!choices.items[i].winner) {
-      const char *gpu = options->given[OPTION_GPU];
-      return FAIL_INPUT(error, "%s has no winner%s%s; run: %s", task_text(arena, &tasks.items[i]), gpu ? " on " : "",
-                        gpu ? gpu : "", command_line(arena, options, "search", problem.source, options->overrides));
-    }
-    results_add_winner(results, choices.items[i].winner);
+  for (int i = 0; i < choices->count; i++) {
+    if (choices->items[i].winner) continue;
+    const char *gpu = options->given[OPTION_GPU];
+    return FAIL_INPUT(error, "%s has no winner%s%s; run: %s", task_text(arena, &choices->items[i].task),
+                      gpu ? " on " : "", gpu ? gpu : "",
+                      command_line(arena, options, "search", problem->source, options->overrides));
   }
-  for (int i = 0; i < choices.count; i++) say_whose(arena, choices, i);
-  Archs archs = options->given[OPTION_CUBIN] ? options->archs : (Archs){0};
-  if (options->given[OPTION_CUBIN] && archs.count == 0) *PUSH(arena, &archs) = device.limits.arch;
-  const char *header;
-  if (!export_header(arena, &problem, choices, archs, &header, error) ||
-      !file_write(path, header, strlen(header), error))
-    return false;
-  if (options->given[OPTION_JSON]) results_print(arena, results);
+  for (int i = 0; i < choices->count; i++) {
+    const char *stale;
+    say_whose(arena, *choices, i);
+    if (!winner_staleness(arena, &choices->items[i], &stale, error)) return false;
+    if (!stale) continue;
+    notify("warning: %s: the winner is stale, since %s; to check it again, run: %s",
+           task_text(arena, &choices->items[i].task), stale,
+           command_line(arena, options, "search", problem->source, options->overrides));
+  }
   return true;
 }
 
-const Command EXPORT_COMMAND = {"export",
-                                "--header [OP]",
-                                "Write the winners of a spec, or of the one searched last, as a header.",
-                                "fntune export --header flux_gated_adaln -o flux_gated_adaln.cuh",
-                                TAKES(HEADER) | TAKES(CUBIN) | TAKES(OUTPUT) | TAKES(GPU) | TAKES(CACHE) | TAKES(SET),
-                                run_export};
+static bool write_header(Arena *arena, const char *path, const Problem *problem, Choices choices, Archs archs,
+                         Error *error) {
+  const char *header;
+  return export_header(arena, problem, choices, archs, &header, error) &&
+         file_write(path ? path : "-", header, strlen(header), error);
+}
+
+static bool run_export(Arena *arena, const Options *options, Error *error) {
+  const char *path = options->given[OPTION_OUTPUT];
+  Problem problem;
+  Choices choices = {0};
+  if (!check_usage(options, error) || !load_one_problem(arena, options, true, &problem, error)) return false;
+  if (path && (files_are_same(path, options->database) || files_are_same(path, problem.source))) {
+    return FAIL_INPUT(error, "-o %s would overwrite the database or the spec", path);
+  }
+  const DeviceInfo device = local_device(options);
+  if (options->device != DEVICE_REFERENCE && !find_winners(arena, options, &device, &problem, &choices, error))
+    return false;
+  Archs archs = options->archs;
+  if (archs.count == 0) *PUSH(arena, &archs) = device.limits.arch;
+  const bool written =
+      options->given[OPTION_TORCH]
+          ? export_torch(arena, &problem, choices, archs, path, error)
+          : write_header(arena, path, &problem, choices, options->given[OPTION_CUBIN] ? archs : (Archs){0}, error);
+  if (!written || !options->given[OPTION_JSON]) return written;
+  cJSON *results = results_new(arena);
+  for (int i = 0; i < choices.count; i++) results_add_winner(results, choices.items[i].winner);
+  results_print(arena, results);
+  return true;
+}
+
+const Command EXPORT_COMMAND = {
+    "export",
+    "(--header | --torch -o DIR) [OP]",
+    "Write the winners of a spec, or of the one searched last, as a header or a PyTorch module.",
+    "fntune export --header flux_gated_adaln -o flux_gated_adaln.cuh",
+    TAKES(HEADER) | TAKES(CUBIN) | TAKES(TORCH) | TAKES(OUTPUT) | TAKES(GPU) | TAKES(CACHE) | TAKES(SET),
+    run_export};

@@ -35,8 +35,10 @@ static bool run(Arena *arena, int argc, char **argv, Error *error) {
     puts("fntune " FNTUNE_VERSION);
     return true;
   }
-  const char *name = options.operands.count ? options.operands.items[0] : NULL;
-  if (name ? strcmp(name, "help") == 0 : options.given[OPTION_HELP] != NULL) {
+  const int skipped = options.operands.count > 0 && strcmp(options.operands.items[0], "help") == 0;
+  const char *name = options.operands.count > skipped ? options.operands.items[skipped] : NULL;
+  const bool wants_help = skipped || options.given[OPTION_HELP];
+  if (wants_help && !name) {
     print_help(arena);
     return true;
   }
@@ -46,7 +48,7 @@ static bool run(Arena *arena, int argc, char **argv, Error *error) {
   const int index = word_index(name, names, COUNT_OF(names));
   if (index < 0)
     return FAIL_INPUT(error, "unknown command '%s'%s", name, word_suggestion(arena, name, names, COUNT_OF(names)));
-  if (options.given[OPTION_HELP]) {
+  if (wants_help) {
     print_command_help(COMMANDS[index]);
     return true;
   }

@@ -16,7 +16,8 @@ static const struct {
 } OPTIONS[OPTION_COUNT] = {
     [OPTION_HEADER] = {"header", NULL, "export a CUDA header"},
     [OPTION_CUBIN] = {"cubin", NULL, "make it plain C, with compiled code for each --arch"},
-    [OPTION_OUTPUT] = {"output", "FILE", "write there and not to stdout; -o for short"},
+    [OPTION_TORCH] = {"torch", NULL, "export a PyTorch module, with compiled code for each --arch"},
+    [OPTION_OUTPUT] = {"output", "PATH", "the header's file (else stdout), or the module's directory; -o for short"},
     [OPTION_IN] = {"in", "FILE", "the inputs, as .safetensors or .json"},
     [OPTION_OUT] = {"out", "FILE", "where the outputs go; - prints them as JSON"},
     [OPTION_BACKWARD] = {"backward", NULL, "add the gradients"},
@@ -34,7 +35,7 @@ static const struct {
     [OPTION_GPU] = {"gpu", "NAME", "take the winners of this GPU model"},
     [OPTION_SET] = {"set", "KEY=VALUE", "override a key of the spec, as in sizes.D=5120"},
     [OPTION_DB] = {"db", "FILE", "the database (else $FNTUNE_DB, else ./fntune.db)"},
-    [OPTION_DEVICE] = {"device", "DEVICE", "auto, cuda, cuda:N, emulator, or for `run` reference (auto)"},
+    [OPTION_DEVICE] = {"device", "DEVICE", "auto, cuda, cuda:N, emulator or reference (auto)"},
     [OPTION_ARCH] = {"arch", "sm_NN", "the architecture to compile for (this GPU's, else sm_90)"},
     [OPTION_JOBS] = {"jobs", "N", "compilers to run at once (one a core)"},
     [OPTION_JSON] = {"json", NULL, "print results as JSON"},
@@ -146,10 +147,8 @@ bool options_parse(Arena *arena, int argc, char **argv, Options *options, Error 
       return FAIL_INPUT(error, "--%s '%s': expected %s", OPTIONS[option].name, options->given[option], expected);
   }
   for (int i = optind; i < argc; i++) *PUSH(arena, &options->operands) = argv[i];
-  const char *from_environment = getenv("FNTUNE_DB");
-  options->database = options->given[OPTION_DB]               ? options->given[OPTION_DB]
-                      : from_environment && *from_environment ? from_environment
-                                                              : "fntune.db";
+  options->database = options->given[OPTION_DB] ? options->given[OPTION_DB] : setting("FNTUNE_DB");
+  if (!options->database) options->database = "fntune.db";
   return true;
 }
 
@@ -164,10 +163,11 @@ bool options_suit(const Options *options, const Command *command, Error *error) 
                         command->name);
     }
   }
-  if (options->device == DEVICE_REFERENCE && command != &RUN_COMMAND)
-    return FAIL_INPUT(error, "--device reference is only for `run`");
-  return options->archs.count <= 1 || options->given[OPTION_CUBIN] ||
-         FAIL_INPUT(error, "only `export --cubin` takes more than one --arch");
+  if (options->device == DEVICE_REFERENCE && command != &RUN_COMMAND && !options->given[OPTION_TORCH]) {
+    return FAIL_INPUT(error, "--device reference is only for `run` and `export --torch`");
+  }
+  return options->archs.count <= 1 || options->given[OPTION_CUBIN] || options->given[OPTION_TORCH] ||
+         FAIL_INPUT(error, "only `export --cubin` and `export --torch` take more than one --arch");
 }
 
 void print_command_help(const Command *command) {

@@ -78,10 +78,12 @@ static bool run_op(Arena *arena, const Options *options, Error *error) {
   Tensors tensors = {0};
   Sizes sizes;
   if (!tensors_check_path(out, error) || !load_one_problem(arena, options, false, &problem, error)) return false;
+  if (files_are_same(out, in) || files_are_same(out, problem.source))
+    return FAIL_INPUT(error, "--out %s would overwrite the inputs or the spec", out);
   if (directions > problem.direction_count)
     return FAIL_INPUT(error, "%s: --backward needs \"backward\" in the spec; add --set backward=true", problem.source);
   WorkerSettings settings;
-  if (!tensors_read(arena, in, &problem, &tensors, error) ||
+  if (!tensors_read_and_warn(arena, in, &problem, &tensors, error) ||
       !sizes_from_tensors(arena, &problem, &tensors, in, &sizes, error) || !find_device(options, &settings, error)) {
     return false;
   }

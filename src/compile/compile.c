@@ -16,11 +16,6 @@ static const char HOST_CHECKS[] = "-fsanitize=address";
 static const char HOST_CHECKS[] = "-fno-sanitize=all";
 #endif
 
-static const char *setting(const char *name) {
-  const char *value = getenv(name);
-  return value && *value ? value : NULL;
-}
-
 const char *host_compiler(void) { return setting("CXX") ? setting("CXX") : "c++"; }
 
 bool cache_directory(Arena *arena, const char **path, Error *error) {

@@ -25,9 +25,11 @@ static struct {
   int (*destroy)(void **);
 } nvrtc;
 
+static const char *chosen_path(void) { return setting("FNTUNE_NVRTC"); }
+
 static void *open_library(Arena *arena) {
-  const char *chosen = getenv("FNTUNE_NVRTC"), *toolkit = getenv("CUDA_HOME");
-  if (chosen && *chosen) return dlopen(chosen, RTLD_NOW);
+  const char *toolkit = setting("CUDA_HOME");
+  if (chosen_path()) return dlopen(chosen_path(), RTLD_NOW);
   const char *folders[] = {arena_printf(arena, "%s/deps/lib/", path_directory(arena, program_path(arena))), "",
                            arena_printf(arena, "%s/lib64/", toolkit ? toolkit : "/usr/local/cuda")};
   for (int major = 13; major >= 12; major--) {
@@ -72,6 +74,10 @@ bool nvrtc_find(NvrtcInfo *info, Error *error) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load);
   *info = nvrtc.info;
+  if (!nvrtc.library && chosen_path()) {
+    return FAIL(error, STATUS_MISSING, "FNTUNE_NVRTC names %s, which does not load as NVRTC; correct or unset it",
+                chosen_path());
+  }
   return nvrtc.library || FAIL(error, STATUS_MISSING,
                                "NVRTC (libnvrtc.so.13 or .12) was not found. Run `make` in the checkout to fetch it, "
                                "install the CUDA toolkit, or "

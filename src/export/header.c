@@ -4,29 +4,6 @@
 
 enum { SHORT_HASH = 16 };
 
-// Winners from different versions might add up a row in different orders, which batch_invariant rules out.
-static void keep_batch_invariant(Choices *points) {
-  for (Choice *point = points->items; point < points->items + points->count; point++) {
-    const Choice *first = points->items;
-    while (sizes_columns(&first->task.sizes) != sizes_columns(&point->task.sizes)) first++;
-    if (!variants_give_same_bits(&first->variant, &point->variant)) point->variant = first->variant;
-  }
-}
-
-static bool gather_pass(Arena *arena, const Problem *problem, Direction direction, Choices choices, Pass *pass,
-                        Error *error) {
-  *pass = (Pass){&problem->routines[direction], DIRECTION_NAMES[direction], .ops = NEW(arena, KernelOp, choices.count)};
-  for (int i = 0; i < choices.count; i++) {
-    const Task *task = &choices.items[i].task;
-    if (task->direction != direction) continue;
-    if (!kernel_op(arena, pass->routine, sizes_columns(&task->sizes), &pass->ops[pass->points.count], error))
-      return false;
-    *PUSH(arena, &pass->points) = choices.items[i];
-  }
-  if (problem->batch_invariant && direction == FORWARD) keep_batch_invariant(&pass->points);
-  return true;
-}
-
 // The launcher's view of a pass, as `fnt_TAG`.
 static void put_tables(Text *text, const Pass *pass) {
   text_printf(text, "static const fnt_operand fnt_%s_operands[] = {\n", pass->tag);

@@ -1,7 +1,5 @@
 // A header's device code: templates and ops, or cubins.
 
-#include <stdlib.h>
-
 #include "base/embedded.h"
 #include "compile/compile.h"
 #include "export/sections.h"
@@ -88,10 +86,7 @@ static bool put_cubin_pass(Text *text, const Pass *pass, Archs archs, Error *err
   return true;
 }
 
-static int newest_first(const void *a, const void *b) { return *(const int *)b - *(const int *)a; }
-
 bool put_cubin_kernels(Text *text, const Pass *passes, int count, Archs archs, Error *error) {
-  qsort(archs.items, archs.count, sizeof *archs.items, newest_first);
   text_printf(text, "%s\n%s\n%s\n", template_text("arguments.h"), template_text("launcher.h"),
               template_text("launch_driver.h"));
   for (int i = 0; i < count; i++) {

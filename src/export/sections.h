@@ -2,15 +2,6 @@
 #pragma once
 
 #include "export/header.h"
-#include "kernel/launch.h"
-
-// One direction's tuned points.
-typedef struct {
-  const Routine *routine;
-  const char *tag;  // "forward" or "backward"
-  Choices points;
-  KernelOp *ops;  // one for each point
-} Pass;
 
 // What differs between the CUDA header and the plain C one.
 typedef struct {

@@ -20,8 +20,9 @@ static double held_columns(const Variant *variant, const Profile *profile) {
 
 static double registers(const Variant *variant, const Profile *profile) {
   const int reused = variant->on[AXIS_LOADS] == LOADS_EARLY ? profile->reused_bytes : 0;
-  return 24 + held_columns(variant, profile) *
-                  (fmax(1, profile->streamed_bytes / 4.0) + reused / 4.0 + profile->sums + (profile->sums > 0));
+  // Backward keeps a normalised value and a gradient across its reductions, and unpacks what rows share only once.
+  const double for_backward = profile->sums ? 2 + profile->sums + reused / 4.0 : 0;
+  return 24 + held_columns(variant, profile) * (fmax(1, profile->streamed_bytes / 4.0) + reused / 4.0 + for_backward);
 }
 
 // Blocks that one multiprocessor holds at once; under 1 if even one would spill.
@@ -37,7 +38,7 @@ static double resident_blocks(const Variant *variant, const Profile *profile, co
 static double vector_cost(const Variant *variant, const Profile *profile) {
   const int vector = variant->on[AXIS_VECTOR], element = profile->narrowest_streamed ? profile->narrowest_streamed : 2;
   const double best = fmin(16.0 / element, profile->widest_vector);
-  return (vector > best ? 0.05 : profile->sums ? 0.08 : 0.12) * fabs(log2(vector / best));
+  return (vector > best ? 0.05 : profile->sums ? 0.04 : 0.1) * fabs(log2(vector / best));
 }
 
 // Of a fixed grid: idle multiprocessors, blocks that must wait their turn, and the partial sums' own traffic.
@@ -78,8 +79,8 @@ double variant_cost(const Variant *variant, const Profile *profile, const Sizes 
            (on[AXIS_LOADS] == LOADS_LATE ? 0.03 : 0);
   }
   cost += 0.1 * outside(in_flight, BYTES_IN_FLIGHT, 3 * BYTES_IN_FLIGHT) +
-          0.04 * outside(held, profile->sums ? 8 : 16, INFINITY) + 0.15 * outside(held, 1, 40);
+          0.04 * outside(held, profile->sums ? 4 : 8, 24) + 0.1 * outside(held, 1, 40);
   if (on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT)
     return cost + (on[AXIS_LOADS] == LOADS_LATE && profile->reused_bytes ? 0.04 : 0);
-  return cost + 0.04 * outside(block, 128, 512) + (on[AXIS_THREADS] > WARP_THREADS ? 0.04 * log2(on[AXIS_ROWS]) : 0);
+  return cost + 0.04 * outside(block, 128, 512) + (on[AXIS_THREADS] > WARP_THREADS ? 0.06 * log2(on[AXIS_ROWS]) : 0);
 }

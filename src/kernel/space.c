@@ -1,5 +1,6 @@
 #include "kernel/space.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/integers.h"
@@ -8,7 +9,7 @@
 // How much dearer than the best a variant must look before it is left out of the space.
 static const double HOPELESS_COST = 3;
 // Added for each better variant that differs only in `loads`, `grid` and `stages`, so that a short list has variety.
-static const double LIKENESS_COST = 0.04;
+static const double LIKENESS_COST = 0.025;
 
 typedef struct {
   Variant variant;
@@ -22,6 +23,7 @@ typedef struct {
   const GpuLimits *gpu;
   Pins values[AXIS_COUNT];
   LIST(Ranked) found;
+  Ranked refused;  // the likeliest that cannot run, to explain an empty space
   const char *objection;
 } Enumeration;
 
@@ -44,10 +46,8 @@ static Pins usual_values(Arena *arena, Axis axis, const Profile *profile, const 
 }
 
 static void enumerate(Enumeration *all, Variant variant, Axis axis) {
-  if (axis > AXIS_ROWS && variant_block_threads(&variant) > MAX_BLOCK_THREADS) {
-    if (!all->objection) all->objection = variant_objection(&variant, all->profile);
-    return;
-  }
+  const bool block_too_large = axis > AXIS_ROWS && variant_block_threads(&variant) > MAX_BLOCK_THREADS;
+  if (block_too_large && (all->objection || all->found.count > 0)) return;
   if (axis < AXIS_COUNT) {
     for (int i = 0; i < all->values[axis].count; i++) {
       variant.on[axis] = all->values[axis].items[i];
@@ -56,9 +56,16 @@ static void enumerate(Enumeration *all, Variant variant, Axis axis) {
     return;
   }
   const char *objection = variant_objection(&variant, all->profile);
-  if (objection && !all->objection) all->objection = objection;
-  if (objection) return;
-  *PUSH(all->arena, &all->found) = (Ranked){variant, variant_cost(&variant, all->profile, &all->task->sizes, all->gpu)};
+  if (objection && all->found.count > 0) return;
+  const Ranked ranked = {variant, variant_cost(&variant, all->profile, &all->task->sizes, all->gpu)};
+  if (!objection) {
+    *PUSH(all->arena, &all->found) = ranked;
+    return;
+  }
+  const double unlikeliness = ranked.cost + HOPELESS_COST * (variant_block_threads(&variant) % WARP_THREADS != 0);
+  if (all->objection && !(unlikeliness < all->refused.cost)) return;
+  all->objection = objection;
+  all->refused = (Ranked){variant, isnan(unlikeliness) ? INFINITY : unlikeliness};
 }
 
 static int cheapest_first(const void *a, const void *b) {
@@ -130,7 +137,7 @@ bool rank_variants(Arena *arena, const Task *task, const Profile *profile, const
   bool pinned = false;
   for (Axis axis = 0; axis < AXIS_COUNT; axis++) pinned |= task->problem->space[axis].count > 0;
   if (pinned) {
-    return FAIL_INPUT(error, "%s: space: it allows no variant for %s; of the first, %s", task->problem->source,
+    return FAIL_INPUT(error, "%s: space: it allows no variant for %s: %s", task->problem->source,
                       task_text(arena, task), all.objection);
   }
   return FAIL_INPUT(

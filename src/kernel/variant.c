@@ -143,17 +143,16 @@ static const char *schedule_objection(const Variant *variant, const Profile *pro
   const int *on = variant->on;
   if (on[AXIS_SCHEDULE] != SCHEDULE_PERSISTENT && on[AXIS_STAGES] > 0) return "only the persistent schedule has stages";
   if (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING) {
-    if (on[AXIS_ROWS] > 1 || on[AXIS_LOADS] == LOADS_EARLY) return "streaming takes one row a block, and loads late";
     if (profile->defers_stores) return "streaming would overwrite columns that it has yet to read";
+    if (on[AXIS_ROWS] > 1 || on[AXIS_LOADS] == LOADS_EARLY) return "streaming takes one row a block, and loads late";
     return (profile->sums > 0) == (on[AXIS_GRID] > 0) ? NULL : "streaming has a grid just when it adds up over rows";
   }
+  if (on[AXIS_SCHEDULE] == SCHEDULE_RESIDENT && profile->sums > 0)
+    return "the resident schedule cannot add up over rows";
   if (variant_steps(variant, profile) * on[AXIS_VECTOR] > MOST_HELD_COLUMNS)
     return "the row is too wide for these threads' registers";
-  if (on[AXIS_SCHEDULE] == SCHEDULE_RESIDENT) {
-    return profile->sums > 0   ? "the resident schedule cannot add up over rows"
-           : on[AXIS_GRID] > 0 ? "the resident schedule has no fixed grid"
-                               : NULL;
-  }
+  if (on[AXIS_SCHEDULE] == SCHEDULE_RESIDENT)
+    return on[AXIS_GRID] > 0 ? "the resident schedule has no fixed grid" : NULL;
   if (on[AXIS_STAGES] > 0 && on[AXIS_VECTOR] * profile->narrowest_streamed < 4)
     return "stages need loads of 4 bytes or more";
   return on[AXIS_GRID] > 0 ? NULL : "the persistent schedule needs a grid";

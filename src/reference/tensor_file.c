@@ -27,7 +27,16 @@ bool tensor_read_shape(const cJSON *list, Tensor *tensor, Error *error) {
   return true;
 }
 
-bool tensors_read(Arena *arena, const char *path, const Problem *problem, Tensors *tensors, Error *error) {
+static void warn_of_others(const char *path, const cJSON *root, const Tensors *tensors) {
+  for (const cJSON *item = root->child; item; item = item->next) {
+    if (tensors_find(tensors, item->string) || cJSON_IsNull(item) || strcmp(item->string, "__metadata__") == 0)
+      continue;
+    notify("warning: %s: '%s' is no input of the spec, and is not used", path, item->string);
+  }
+}
+
+static bool read_file(Arena *arena, const char *path, const Problem *problem, bool warns, Tensors *tensors,
+                      Error *error) {
   Bytes file, data = {0};
   cJSON *root;
   if (!tensors_check_path(path, error) ||
@@ -49,7 +58,16 @@ bool tensors_read(Arena *arena, const char *path, const Problem *problem, Tensor
     }
     *PUSH(arena, tensors) = tensor;
   }
+  if (warns) warn_of_others(path, root, tensors);
   return true;
+}
+
+bool tensors_read(Arena *arena, const char *path, const Problem *problem, Tensors *tensors, Error *error) {
+  return read_file(arena, path, problem, false, tensors, error);
+}
+
+bool tensors_read_and_warn(Arena *arena, const char *path, const Problem *problem, Tensors *tensors, Error *error) {
+  return read_file(arena, path, problem, true, tensors, error);
 }
 
 bool tensors_write(Arena *arena, const char *path, const Tensors *tensors, Error *error) {

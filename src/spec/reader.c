@@ -19,7 +19,7 @@ void reader_place_error(const Reader *reader, const cJSON *item) {
   } else if (json_line(item) > 0) {
     error_prefix(reader->error, "%s:%d: %s", problem->source, json_line(item), path);
   } else {
-    error_prefix(reader->error, "%s: %s", problem->source, path);
+    error_prefix(reader->error, "%s: --set %s", problem->source, path);
   }
 }
 

@@ -8,6 +8,11 @@ bool winner_variant(const Winner *winner, const Task *task, Variant *variant) {
   return variant_parse(winner->variant, variant, &ignored) && !variant_objection(variant, &profile);
 }
 
+void name_winner(Arena *arena, const Task *task, Winner *winner) {
+  winner->name = task->problem->name;
+  winner->sizes = json_text(arena, json_own(arena, sizes_json(task->problem, &task->sizes)), false);
+}
+
 // 0 for one that must not be used. Every variant runs on every supported GPU, so another model's will do at a pinch.
 static int merit(const Winner *winner, const Preference *preference) {
   const bool timed = winner->us > 0;
@@ -28,6 +33,7 @@ bool choose_winner(Store *store, Arena *arena, const Task *task, const Preferenc
     Variant variant;
     if (merit(&winners.items[i], preference) <= best || !winner_variant(&winners.items[i], task, &variant)) continue;
     best = merit(&winners.items[i], preference);
+    name_winner(arena, task, &winners.items[i]);
     *choice = (Choice){*task, &winners.items[i], variant};
   }
   return true;

@@ -22,3 +22,5 @@ bool choose_winner(Store *store, Arena *arena, const Task *task, const Preferenc
                    Error *error);
 // Whether the winner's variant is one that this version can build for the task.
 bool winner_variant(const Winner *winner, const Task *task, Variant *variant);
+// Gives it the task's own names, since its key may have been searched under others.
+void name_winner(Arena *arena, const Task *task, Winner *winner);

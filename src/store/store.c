@@ -67,6 +67,15 @@ bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *
   return database_transact(store, write_result, &(Result){winner, trials}, error);
 }
 
+static bool remove_winner(Store *store, const void *winner, Error *error) {
+  return change(store, "DELETE FROM winners WHERE " IS_WINNER, WINNER_FIELDS, winner, error) &&
+         change(store, "DELETE FROM trials WHERE " IS_WINNER, WINNER_FIELDS, winner, error);
+}
+
+bool store_remove(Store *store, const Winner *winner, Error *error) {
+  return database_transact(store, remove_winner, winner, error);
+}
+
 typedef struct {
   const char *name, *text, *directory;
 } SpecRow;
@@ -83,6 +92,15 @@ static bool write_spec(Store *store, const void *row, Error *error) {
 
 bool store_note_spec(Store *store, const char *name, const SpecText *spec, Error *error) {
   return database_transact(store, write_spec, &(SpecRow){name, spec->text.data, spec->directory}, error);
+}
+
+static void *new_name(Arena *arena, void *list) { return PUSH(arena, (Strings *)list); }
+
+bool store_spec_names(Store *store, Arena *arena, Strings *names, Error *error) {
+  static const Field columns[] = {{FIELD_TEXT, 0}, {0}};
+  return database_query(store, arena,
+                        &(Query){"SELECT name FROM specs ORDER BY name", .columns = columns, .new_row = new_name},
+                        names, error);
 }
 
 bool store_find_spec(Store *store, Arena *arena, const char *name, SpecText *spec, Error *error) {

@@ -47,8 +47,11 @@ bool store_winners(Store *store, Arena *arena, const char *key, Winners *winners
 bool store_trials(Store *store, Arena *arena, const Winner *winner, Trials *trials, Error *error);
 // Replaces the winner, and its trials unless `trials` is null.
 bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *error);
+// With its trials.
+bool store_remove(Store *store, const Winner *winner, Error *error);
 
 // Makes it the spec of its name, and the one searched last.
 bool store_note_spec(Store *store, const char *name, const SpecText *spec, Error *error);
+bool store_spec_names(Store *store, Arena *arena, Strings *names, Error *error);
 // A null name means the one searched last. `spec->text.data` is null if there is none.
 bool store_find_spec(Store *store, Arena *arena, const char *name, SpecText *spec, Error *error);

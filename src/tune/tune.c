@@ -8,14 +8,13 @@
 static const char *hash_text(Arena *arena, Hash hash) { return arena_printf(arena, "%s", hash.hex); }
 
 Winner winner_of_task(Arena *arena, const Task *task) {
-  const Problem *problem = task->problem;
-  return (Winner){.key = hash_text(arena, task_key(task)),
-                  .name = problem->name,
-                  .pass = DIRECTION_NAMES[task->direction],
-                  .sizes = json_text(arena, json_own(arena, sizes_json(problem, &task->sizes)), false),
-                  .spec = problem_spec(arena, problem).text.data,
-                  .directory = problem->directory,
-                  .bytes = routine_bytes(task_routine(task), &task->sizes)};
+  Winner winner = {.key = hash_text(arena, task_key(task)),
+                   .pass = DIRECTION_NAMES[task->direction],
+                   .spec = problem_spec(arena, task->problem).text.data,
+                   .directory = task->problem->directory,
+                   .bytes = routine_bytes(task_routine(task), &task->sizes)};
+  name_winner(arena, task, &winner);
+  return winner;
 }
 
 // All that is known of a winner before it is found.
@@ -42,7 +41,7 @@ static bool check_again(Arena *arena, Tuner *tuner, const Plan *plan, const Vari
   if (!tuned->cached) {
     notify("%s: the stored winner no longer passes, so searching again: %s", task_text(arena, &plan->task),
            reply.error.message);
-    return true;
+    return store_remove(tuner->store, stored, error);
   }
   stored->check_hash = tuned->winner.check_hash;
   if (strcmp(build.hash.hex, stored->cubin_hash) == 0) {
@@ -68,9 +67,7 @@ static bool look_up(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, 
     tuned->cached = strcmp(stored->check_hash, wanted->check_hash) == 0 && strcmp(stored->nvrtc, wanted->nvrtc) == 0 &&
                     strcmp(stored->source_hash, variant_source_hash(&plan->op, &variant).hex) == 0;
     if (!tuned->cached && !check_again(arena, tuner, plan, &variant, stored, tuned, error)) return false;
-    // Its key may have been searched under other names.
-    stored->name = wanted->name;
-    stored->sizes = wanted->sizes;
+    name_winner(arena, &plan->task, stored);
     if (tuned->cached) tuned->winner = *stored;
   }
   return true;

@@ -1,6 +1,6 @@
 """Configs against diffusers' own models: small, with random weights, and with the library's default eps."""
 
-from harness import BATCH, ConfigTest, Trace, normal, on_first, randomised, require, spread, torch
+from models.harness import BATCH, ConfigTest, Trace, normal, on_first, randomised, require, spread, torch
 
 diffusers = require("diffusers")
 

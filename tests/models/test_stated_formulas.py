@@ -5,7 +5,7 @@ source (docs/configs.md gives the versions), so these tests catch a config that 
 misreading of the library.
 """
 
-from harness import BATCH, EXACT_SHARE, ConfigTest, normal, spread, torch
+from models.harness import BATCH, EXACT_SHARE, ConfigTest, normal, spread, torch
 
 ROWS, WIDTH = 64, 512
 FP8_MAX = 448

@@ -1,6 +1,6 @@
 """Configs against transformers' own models: one small layer, with random weights."""
 
-from harness import BATCH, ConfigTest, Trace, normal, randomised, require, spread
+from models.harness import BATCH, ConfigTest, Trace, normal, randomised, require, spread
 
 transformers = require("transformers")
 

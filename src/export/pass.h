@@ -1,0 +1,17 @@
+// What every export starts from: each direction's tuned points.
+#pragma once
+
+#include "kernel/launch.h"
+#include "store/choose.h"
+
+typedef LIST(Choice) Choices;
+typedef LIST(int) Archs;
+
+typedef struct {
+  const Routine *routine;
+  const char *tag;  // "forward" or "backward"
+  Choices points;
+  KernelOp *ops;  // one for each point
+} Pass;
+
+bool gather_pass(Arena *arena, const Problem *problem, Direction direction, Choices choices, Pass *pass, Error *error);

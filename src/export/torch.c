@@ -1,0 +1,128 @@
+#include "export/torch.h"
+
+#include "base/embedded.h"
+#include "compile/compile.h"
+
+typedef struct {
+  const char *name;
+  Bytes bytes;
+} File;
+typedef LIST(File) Files;
+
+static cJSON *append(cJSON *list, cJSON *item) {
+  cJSON_AddItemToArray(list, item);
+  return item;
+}
+
+static void describe_operands(cJSON *parent, const Routine *routine) {
+  cJSON *list = cJSON_AddArrayToObject(parent, "operands");
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Operand *operand = routine_operand(routine, i);
+    const fnt_operand entry = launcher_operand(operand);
+    cJSON *object = append(list, cJSON_CreateObject());
+    cJSON_AddStringToObject(object, "name", operand->name);
+    cJSON_AddStringToObject(object, "dtype", DTYPES[operand->dtype].name);
+    cJSON_AddItemToObject(object, "layout", cJSON_CreateIntArray(entry.dim, entry.rank));
+    cJSON_AddNumberToObject(object, "span", entry.span);
+    cJSON_AddNumberToObject(object, "period", entry.period);
+    cJSON_AddBoolToObject(object, "is_scalar", operand->role == ROLE_SCALAR);
+    cJSON_AddBoolToObject(object, "is_written", operand_is_written(operand));
+    cJSON_AddBoolToObject(object, "is_gradient", operand->is_gradient);
+    cJSON_AddBoolToObject(object, "is_statistic", operand_is_statistic(operand));
+    cJSON_AddNumberToObject(object, "node", operand->value);
+    cJSON_AddStringToObject(object, "twin",
+                            operand->twin == NO_OPERAND ? "" : routine_operand(routine, operand->twin)->name);
+    cJSON_AddStringToObject(
+        object, "overwrites",
+        operand->overwrites == NO_OPERAND ? "" : routine_operand(routine, operand->overwrites)->name);
+    cJSON *strides = cJSON_AddArrayToObject(object, "tuned_strides");
+    for (int n = 0; operand->has_strides && n < entry.rank; n++)
+      append(strides, cJSON_CreateNumber((double)operand->strides[n]));
+  }
+}
+
+static void describe_nodes(Arena *arena, cJSON *parent, const Graph *graph) {
+  cJSON *list = cJSON_AddArrayToObject(parent, "nodes");
+  for (NodeId id = 0; id < graph->nodes.count; id++) {
+    const Node node = graph_node(graph, id);
+    const Operation *operation = &OPERATIONS[node.op];
+    cJSON *object = append(list, cJSON_CreateObject());
+    cJSON_AddStringToObject(object, "op", node.op == OP_ROUND ? DTYPES[node.index].name : operation->name);
+    cJSON_AddItemToObject(object, "args", cJSON_CreateIntArray(node.args, operation->arity));
+    cJSON_AddNumberToObject(object, "index", node.index);
+    cJSON_AddNumberToObject(object, "width", node.width);
+    cJSON_AddNumberToObject(object, "span", node.span);
+    cJSON_AddStringToObject(object, "constant", number_text(arena, node.constant));
+  }
+}
+
+// The launcher's own structs, which launch.so takes as they are.
+static void add_hex(Arena *arena, cJSON *parent, const char *key, const void *bytes, size_t size) {
+  Text hex = {.arena = arena};
+  for (size_t i = 0; i < size; i++) text_printf(&hex, "%02x", ((const unsigned char *)bytes)[i]);
+  cJSON_AddStringToObject(parent, key, text_string(&hex));
+}
+
+static bool describe_kernels(Arena *arena, cJSON *parent, const Pass *pass, Archs archs, Files *files, Error *error) {
+  fnt_operand *operands = NEW(arena, fnt_operand, pass->routine->operands.count);
+  fnt_point *points = NEW(arena, fnt_point, pass->points.count);
+  cJSON *names = cJSON_AddArrayToObject(parent, "cubins");
+  for (int i = 0; i < pass->routine->operands.count; i++)
+    operands[i] = launcher_operand(routine_operand(pass->routine, i));
+  for (int i = 0; i < pass->points.count; i++) {
+    const Choice *choice = &pass->points.items[i];
+    points[i] = launcher_point(&choice->variant, &pass->ops[i].profile, sizes_rows(&choice->task.sizes));
+    for (int n = 0; n < ACCESS_COUNT * archs.count; n++) {
+      Cubin cubin;
+      const char *source = module_source(arena, &pass->ops[i], &choice->variant, n / archs.count, TARGET_GPU);
+      if (!compile_cubin(arena, source, archs.items[n % archs.count], &cubin, error)) return false;
+      const char *name = arena_printf(arena, "%s.cubin", cubin.hash.hex);
+      *PUSH(arena, files) = (File){name, cubin.bytes};
+      append(names, cJSON_CreateString(name));
+    }
+  }
+  add_hex(arena, parent, "launcher_operands", operands, pass->routine->operands.count * sizeof *operands);
+  add_hex(arena, parent, "launcher_points", points, pass->points.count * sizeof *points);
+  cJSON_AddNumberToObject(parent, "point_count", pass->points.count);
+  return true;
+}
+
+static bool describe(Arena *arena, const Problem *problem, Choices choices, Archs archs, Files *files, Error *error) {
+  cJSON *root = json_own(arena, cJSON_CreateObject());
+  cJSON_AddStringToObject(root, "name", problem->name);
+  cJSON_AddItemToObject(root, "spec", json_copy_unplaced(problem->json));
+  cJSON_AddItemToObject(root, "dims", cJSON_CreateStringArray(problem->dims, problem->rank));
+  cJSON_AddItemToObject(root, "archs", cJSON_CreateIntArray(archs.items, archs.count));
+  cJSON *points = cJSON_AddArrayToObject(root, "points"), *passes = cJSON_AddArrayToObject(root, "passes");
+  for (int i = 0; i < problem->points.count; i++) append(points, sizes_json(problem, &problem->points.items[i]));
+  describe_operands(root, &problem->written);
+  for (int direction = 0; direction < problem->direction_count; direction++) {
+    Pass pass;
+    cJSON *object = append(passes, cJSON_CreateObject());
+    if (!gather_pass(arena, problem, direction, choices, &pass, error) ||
+        !describe_kernels(arena, object, &pass, archs, files, error))
+      return false;
+    describe_operands(object, pass.routine);
+    describe_nodes(arena, object, &pass.routine->graph);
+  }
+  const char *text = json_text(arena, root, false);
+  *PUSH(arena, files) = (File){"description.json", {text, strlen(text)}};
+  return true;
+}
+
+bool export_torch(Arena *arena, const Problem *problem, Choices choices, Archs archs, const char *directory,
+                  Error *error) {
+  Files files = {0};
+  for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++) {
+    const char *name = embedded_name(file, "templates/torch_op/");
+    if (name) *PUSH(arena, &files) = (File){name, {file->text, file->size}};
+  }
+  // The description comes last, so that it never names a file that is not there.
+  const char *package = arena_printf(arena, "%s/fntune_%s", directory, problem->name);
+  if (!describe(arena, problem, choices, archs, &files, error) || !directory_make(package, error)) return false;
+  for (const File *file = files.items; file < files.items + files.count; file++) {
+    if (!file_write(arena_printf(arena, "%s/%s", package, file->name), file->bytes.data, file->bytes.size, error))
+      return false;
+  }
+  return true;
+}

@@ -1,0 +1,87 @@
+// launch.so: the launcher of the plain C header, behind calls that suit ctypes. It is built with fntune and copied
+// into each exported PyTorch module. Its other side is templates/torch_op/_kernels.py.
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver_api.h"
+
+#include "../../../templates/arguments.h"
+#include "../../../templates/launcher.h"
+
+#include "../../../templates/launch_driver.h"
+
+enum { MOST_DEVICES = 256, MOST_OPERANDS = fnt_most_words / fnt_word_strides };
+
+typedef struct {
+  fnt_routine routine;
+  fnt_kernels *kernels;
+  fnt_image images[];
+} Pass;
+
+// The tables and cubins stay the caller's. `cubins` go by point, then packed before strided, then architecture.
+// A pass lasts as long as the process, as its op does.
+Pass *fntune_open(int rank, int operand_count, const fnt_operand *operands, int point_count, const fnt_point *points,
+                  int arch_count, const int *archs, const unsigned char *const *cubins) {
+  const size_t lists = 2 * (size_t)point_count, image_bytes = lists * (arch_count + 1) * sizeof(fnt_image);
+  Pass *pass = calloc(1, sizeof(Pass) + image_bytes + point_count * sizeof(fnt_kernels));
+  if (!pass) return NULL;
+  pass->routine = (fnt_routine){rank, operand_count, point_count, operands, points};
+  pass->kernels = (fnt_kernels *)((char *)pass->images + image_bytes);
+  for (size_t list = 0; list < lists; list++) {
+    fnt_image *images = pass->kernels[list / 2].rows[list % 2] = &pass->images[list * (arch_count + 1)];
+    for (int i = 0; i < arch_count; i++) images[i] = (fnt_image){archs[i], *cubins++, NULL};
+  }
+  return pass;
+}
+
+int64_t fntune_workspace_bytes(const Pass *pass, const int64_t *sizes) {
+  fnt_plan plan;
+  return fnt_plan_grid(&pass->routine, sizes, &plan) ? plan.workspace_bytes : 0;
+}
+
+// The one that PyTorch uses for this device, whichever is current.
+static CUresult primary_context(int64_t ordinal, CUcontext *context) {
+  static CUcontext known[MOST_DEVICES];
+  if (ordinal < 0 || ordinal >= MOST_DEVICES) return CUDA_ERROR_INVALID_DEVICE;
+  *context = __atomic_load_n(&known[ordinal], __ATOMIC_ACQUIRE);
+  if (*context) return CUDA_SUCCESS;
+  CUdevice device = 0;
+  CUresult status = cuDeviceGet(&device, (int)ordinal);
+  if (status == CUDA_SUCCESS) status = cuDevicePrimaryCtxRetain(context, device);
+  if (status == CUDA_SUCCESS) __atomic_store_n(&known[ordinal], *context, __ATOMIC_RELEASE);
+  return status;
+}
+
+// What differs from call to call.
+typedef struct {
+  int64_t device;
+  CUstream stream;
+  void *workspace;
+  union {
+    const void *address;
+    double scalar;
+  } operands[];
+} Call;
+
+// `geometry` is the sizes, then each operand's strides.
+CUresult fntune_launch(const Pass *pass, const int64_t *geometry, const Call *call) {
+  const fnt_routine *routine = &pass->routine;
+  fnt_value values[MOST_OPERANDS];
+  const int64_t *strides = geometry + routine->rank;
+  for (int i = 0; i < routine->operand_count; strides += routine->operands[i++].rank) {
+    const int is_scalar = routine->operands[i].role == fnt_role_scalar;
+    values[i] = is_scalar ? (fnt_value){.scalar = (float)call->operands[i].scalar}
+                          : (fnt_value){call->operands[i].address, strides, 0};
+  }
+  fnt_plan plan;
+  if (!fnt_plan_call(routine, geometry, values, call->workspace, &plan)) return CUDA_ERROR_INVALID_VALUE;
+  CUcontext context = NULL;
+  CUresult status = primary_context(call->device, &context);
+  if (status == CUDA_SUCCESS) status = cuCtxPushCurrent_v2(context);
+  if (status != CUDA_SUCCESS) return status;
+  status = fnt_launch(routine, pass->kernels, &plan, call->stream);
+  cuCtxPopCurrent_v2(&context);
+  return status;
+}

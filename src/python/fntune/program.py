@@ -1,0 +1,39 @@
+"""Finding and running the C program."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+_BAD_INPUT = 2
+
+
+def program_path() -> Path:
+    """$FNTUNE, else the one inside the package, else that of the checkout which the package lies in."""
+    packaged = _PACKAGE / "bin" / "fntune"
+    return Path(os.environ.get("FNTUNE") or (packaged if packaged.exists() else _PACKAGE.parents[2] / "build/fntune"))
+
+
+def environment() -> dict[str, str]:
+    """This process's, pointing the program at the NVRTC that pip installed with PyTorch, if there is one."""
+    wheels = (
+        library
+        # Where both are there, PyTorch's is the older, and the driver may be too.
+        for pattern in ("nvidia/cuda_nvrtc/lib/libnvrtc.so.12", "nvidia/cu13/lib/libnvrtc.so.13")
+        for folder in sys.path
+        if (library := Path(folder) / pattern).exists()
+    )
+    nvrtc = next(wheels, None)
+    return {**({"FNTUNE_NVRTC": str(nvrtc)} if nvrtc else {}), **os.environ}
+
+
+def run(*arguments: str | Path) -> str:
+    """What it prints. Bad input raises ValueError, and any other failure RuntimeError."""
+    done = subprocess.run([program_path(), *arguments], env=environment(), capture_output=True, text=True)
+    if done.returncode:
+        raise (ValueError if done.returncode == _BAD_INPUT else RuntimeError)(done.stderr.strip())
+    for line in done.stderr.splitlines():
+        if "warning" in line or "rejected" in line:
+            print(line, file=sys.stderr)
+    return done.stdout

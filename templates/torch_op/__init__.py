@@ -1,0 +1,12 @@
+"""A PyTorch op exported by fntune. Export it again instead of editing it.
+
+The op has the name of its spec, which is this package's name after `fntune_`.
+"""
+
+from pathlib import Path as _Path
+
+from . import _op
+
+_exported = _op.load(_Path(__file__).parent)
+globals()[_exported.name] = _exported
+__all__ = [_exported.name]

@@ -1,0 +1,96 @@
+"""A routine's graph in PyTorch, for tensors on the CPU. Values are fp32, with one axis for each dimension."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from ._description import DTYPES, WHOLE_ROW, Node, Operand, Routine
+from ._shapes import Sizes, given_sizes
+
+_ELEMENT_WISE: dict[str, Callable[..., torch.Tensor]] = {
+    "+": torch.add,
+    "-": lambda a, b=None: -a if b is None else a - b,
+    "*": torch.mul,
+    "/": torch.div,
+    "<": torch.lt,
+    "<=": torch.le,
+    ">": torch.gt,
+    ">=": torch.ge,
+    "==": torch.eq,
+    "!=": torch.ne,
+    "min": torch.minimum,
+    "max": torch.maximum,
+    "where": lambda condition, a, b: torch.where(condition != 0, a, b),
+    "divide_by_reciprocal": lambda a, b, _: a / b,
+    "spread": lambda a: a,
+}
+
+
+def _stored(value: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    if not dtype.is_floating_point:
+        return value.double().nan_to_num(0).round().clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max).to(dtype)
+    largest = torch.finfo(dtype).max
+    return (value.clamp(-largest, largest) if dtype.itemsize == 1 else value).to(dtype)
+
+
+def _count(span: int, sizes: Sizes) -> int:
+    return 1 if span == WHOLE_ROW else sizes.dims[-1] // span
+
+
+def _at_span(value: torch.Tensor, span: int, sizes: Sizes) -> torch.Tensor:
+    return value.repeat_interleave(_count(span, sizes) // value.size(-1), -1)
+
+
+def _shape_by_dim(operand: Operand, tensor: torch.Tensor, sizes: Sizes) -> list[int]:
+    given = dict(zip(operand.layout, given_sizes(operand, tensor.shape, sizes.rows) or [], strict=True))
+    return [given.get(dim, 1) for dim in range(len(sizes.dims))]
+
+
+def _leaf(node: Node, routine: Routine, sizes: Sizes, values: Mapping[str, Any]) -> torch.Tensor:
+    ones = [1] * len(sizes.dims)
+    if node.op == "index":
+        ones[node.index] = sizes.dims[node.index]
+        return torch.arange(sizes.dims[node.index], device="cpu").reshape(ones)
+    if node.op != "input":
+        number = float(node.constant) if node.op == "constant" else sizes.dims[node.index]
+        return torch.full(ones, number, dtype=torch.float64, device="cpu")
+    operand = routine.operands[node.index]
+    value = values[operand.name]
+    if not isinstance(value, torch.Tensor):
+        return torch.full(ones, value or 0.0, dtype=torch.float32, device="cpu")
+    # A copy, since an output may overwrite it.
+    tensor = value.to(torch.float32, copy=True).reshape(_shape_by_dim(operand, value, sizes))
+    return tensor.tile(sizes.dims[-1] // tensor.size(-1)) if operand.period else tensor
+
+
+def _apply(node: Node, args: list[torch.Tensor], sizes: Sizes) -> torch.Tensor:
+    if node.op in ("sum", "amax", "rotate_half"):
+        groups = _count(node.width, sizes)
+        grouped = args[0].unflatten(-1, (groups, args[0].size(-1) // groups))
+        if node.op != "rotate_half":
+            return grouped.sum(-1) if node.op == "sum" else grouped.abs().amax(-1)
+        first, second = grouped.chunk(2, -1)
+        return torch.cat((-second, first), -1).flatten(-2)
+    if node.op in DTYPES:
+        return _stored(args[0], DTYPES[node.op])
+    function = _ELEMENT_WISE.get(node.op) or getattr(torch, node.op)
+    return function(*(_at_span(arg, node.span, sizes) for arg in args))
+
+
+def compute(routine: Routine, sizes: Sizes, values: Mapping[str, Any]) -> None:
+    """Fills in the outputs among `values` that are not None."""
+    results: list[torch.Tensor] = []
+    for node in routine.nodes:
+        args = [results[arg] for arg in node.args]
+        result = _apply(node, args, sizes) if args else _leaf(node, routine, sizes, values)
+        results.append(_at_span(result.float(), node.span, sizes))
+    for operand in routine.operands:
+        output = values[operand.name]
+        if not operand.is_written or output is None:
+            continue
+        value = results[operand.node].expand(*sizes.dims[:-1], _count(operand.span, sizes))
+        if operand.period:
+            value = value.unflatten(-1, (sizes.dims[-1] // operand.period, operand.period)).sum(-2)
+        value = value.sum_to_size(_shape_by_dim(operand, output, sizes))
+        output.copy_(_stored(value, operand.dtype).reshape(output.shape))

@@ -1,0 +1,92 @@
+"""The object that users call. Dynamo traces its `__call__`, so that holds plain Python only."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ._description import Description, read_description
+from ._direct import DirectCall
+from ._library import NAMESPACE, Library
+
+
+class Op:
+    """Call it with its inputs, by name or in order. It returns a tuple, and `out={"y": t}` writes into `t`."""
+
+    def __init__(self, description: Description) -> None:
+        library = Library(description)
+        self.description = description
+        self.name = self.__name__ = description.name
+        self.spec = description.spec
+        self.input_names = tuple(operand.name for operand in library.inputs)
+        self.output_names = tuple(operand.name for operand in library.outputs)
+        self.overload = library.functional
+        self._into = library.into
+        self._is_scalar = tuple(operand.is_scalar for operand in library.inputs)
+        self._has_scalars = any(self._is_scalar)
+        self._overwrites = {output.name: output.overwrites for output in library.outputs if output.overwrites}
+        self._direct = DirectCall(library)
+
+    def __repr__(self) -> str:
+        return f"<fntune op {self.name}({', '.join(self.input_names)}) -> ({', '.join(self.output_names)})>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Op":
+        return self
+
+    def __call__(
+        self, /, *args: Any, out: Mapping[str, torch.Tensor] | None = None, **kwargs: Any
+    ) -> tuple[torch.Tensor, ...]:
+        inputs = [*args, *[kwargs[name] for name in self.input_names[len(args) :] if name in kwargs]]
+        if not len(inputs) == len(self.input_names) == len(args) + len(kwargs):
+            raise TypeError(f"{self.name} takes {', '.join(self.input_names)}, but got {self._given(args, kwargs)}")
+        if self._has_scalars:
+            inputs = [self._number(i, value) if self._is_scalar[i] else value for i, value in enumerate(inputs)]
+        writes_into = bool(out or self._overwrites)
+        if not (writes_into or torch.compiler.is_compiling()):
+            outputs = self._direct(inputs)
+            if outputs is not None:
+                return outputs
+        for name, is_scalar, value in zip(self.input_names, self._is_scalar, inputs):  # noqa: B905
+            if not (is_scalar or isinstance(value, torch.Tensor)):
+                raise ValueError(f"{name} must be a tensor, not {type(value).__name__}")
+        return self._write_into(inputs, out or {}) if writes_into else tuple(self.overload(*inputs))
+
+    def check(self, function: Callable[..., Any]) -> None:
+        """Compares the op with a function of the same inputs, forward and backward. It needs the fntune package."""
+        from fntune.agreement import check_against
+
+        check_against(self, function)
+
+    def _given(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
+        return ", ".join([f"{len(args)} by position"] * bool(args) + list(kwargs)) or "nothing"
+
+    def _number(self, index: int, value: Any) -> float:
+        if not isinstance(value, (int, float)):
+            raise ValueError(f"{self.input_names[index]} must be a Python number, not {type(value).__name__}")
+        return float(value)
+
+    def _write_into(self, inputs: list[Any], out: Mapping[str, torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        from_inputs = {name: inputs[self.input_names.index(source)] for name, source in self._overwrites.items()}
+        for name, tensor in out.items():
+            if name not in self.output_names:
+                raise ValueError(f"out has {name}, but the outputs are {', '.join(self.output_names)}")
+            if from_inputs.get(name, tensor) is not tensor:
+                raise ValueError(f"{name} overwrites {self._overwrites[name]}, so it cannot go elsewhere")
+        tensors = [value for value in [*inputs, *out.values()] if isinstance(value, torch.Tensor)]
+        if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+            raise ValueError(f"{self.name} has no gradient when it writes into a tensor; call it under torch.no_grad()")
+        own_names = [name for name in self.output_names if name not in from_inputs]
+        made = self._into(*inputs, *[out.get(name) for name in own_names])
+        made = [made] if len(own_names) == 1 else made
+        outputs = {**{name: made[i] for i, name in enumerate(own_names)}, **out, **from_inputs}
+        return tuple([outputs[name] for name in self.output_names])
+
+
+def load(folder: Path) -> Op:
+    """An op is registered once in a process, however many copies of its module are imported."""
+    description = read_description(folder)
+    loaded: dict[str, Op] = vars(getattr(torch.ops, NAMESPACE)).setdefault("_loaded_by_digest", {})
+    if description.digest not in loaded:
+        loaded[description.digest] = Op(description)
+    return loaded[description.digest]

@@ -1,0 +1,149 @@
+"""Matching tensors to layouts. Sizes may be symbolic here, so they are only compared and multiplied."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ._description import ONE, WHOLE_ROW, Description, Operand
+
+
+@dataclass(frozen=True)
+class Sizes:
+    dims: Sequence[int]  # of the spec's shape
+    rows: Sequence[int] | None = None  # the axes that the M of an [M,D] spec stands for, unless they are just one
+
+
+def layout_text(description: Description, operand: Operand) -> str:
+    names = [*description.dims, "1"]
+    names[-2] += f"%{operand.period}" if operand.period else f"/{operand.span}" if operand.span > 1 else ""
+    return f"[{','.join(names[dim] for dim in operand.layout)}]"
+
+
+def entry_sizes(operand: Operand, sizes: Sizes) -> list[int]:
+    """The full size of each entry of the operand's layout."""
+    columns = operand.period or (1 if operand.span == WHOLE_ROW else sizes.dims[-1] // operand.span)
+    of_dim = [*sizes.dims[:-1], columns, 1]
+    return [of_dim[dim] for dim in operand.layout]
+
+
+def entry_axes(operand: Operand, shape: Sequence[int], rows: Sequence[int] | None) -> list[list[int]] | None:
+    """The tensor's axes that each entry of the layout stands for, or None if it cannot have that layout."""
+    axes = [[axis] for axis in range(len(shape))]
+    if rows is not None and 0 in operand.layout and len(shape) >= len(rows) and list(shape[: len(rows)]) == list(rows):
+        axes[: len(rows)] = [list(range(len(rows)))]
+    for end in (-1, 0) if operand.span == WHOLE_ROW else (0,):
+        while len(axes) > len(operand.layout) and math.prod(shape[axis] for axis in axes[end]) == 1:
+            del axes[end]
+    for entry, dim in enumerate(operand.layout):
+        if dim == ONE and len(axes) < len(operand.layout):
+            axes.insert(entry, [])
+    return axes if len(axes) == len(operand.layout) else None
+
+
+def given_sizes(operand: Operand, shape: Sequence[int], rows: Sequence[int] | None) -> list[int] | None:
+    """What a tensor of this shape has for each entry of the layout: the full size, or 1 to broadcast."""
+    axes = entry_axes(operand, shape, rows)
+    return None if axes is None else [math.prod(shape[axis] for axis in entry) for entry in axes]
+
+
+def _row_axes(description: Description, tensors: Sequence[tuple[Operand, torch.Tensor]]) -> Sequence[int] | None:
+    if len(description.dims) != 2:
+        return None
+    leading = [tensor.shape[:-1] for operand, tensor in tensors if operand.layout == [0, 1]]
+    rows = next((shape for shape in leading if math.prod(shape) != 1), leading[0] if leading else None)
+    return None if rows is None or len(rows) == 1 else list(rows)
+
+
+def _learn_sizes(operand: Operand, given: Sequence[int], dims: list[int]) -> bool:
+    for dim, size in zip(operand.layout, given, strict=True):
+        if size == 1:
+            continue
+        is_row = dim == len(dims) - 1
+        if dim == ONE or (is_row and operand.period):
+            if dim == ONE or size != operand.period:
+                return False
+            continue
+        full = size * operand.span if is_row else size
+        if dims[dim] != 1 and dims[dim] != full:
+            return False
+        dims[dim] = full
+    return True
+
+
+def check_tensor(operand: Operand, tensor: Any, device: torch.device | None) -> None:
+    if not isinstance(tensor, torch.Tensor):
+        raise ValueError(f"{operand.name} must be a tensor, not {type(tensor).__name__}")
+    if tensor.dtype != operand.dtype:
+        raise ValueError(f"{operand.name} must be {operand.dtype}, not {tensor.dtype}")
+    if device is not None and tensor.device != device:
+        raise ValueError(f"{operand.name} is on {tensor.device}, but the operands before it are on {device}")
+
+
+def find_sizes(description: Description, inputs: Mapping[str, Any]) -> tuple[Sizes, torch.device]:
+    """From the forward's inputs, which must agree."""
+    tensors = [(each, inputs[each.name]) for each in description.operands if not (each.is_written or each.is_scalar)]
+    device = None
+    for operand, tensor in tensors:
+        check_tensor(operand, tensor, device)
+        device = tensor.device
+    if device is None:
+        raise ValueError(f"{description.name} has no tensor input to take its sizes from")
+    rows = _row_axes(description, tensors)
+    dims = [1] * len(description.dims)
+    for operand, tensor in tensors:
+        known = [f"{name}={size}" for name, size in zip(description.dims, dims, strict=True) if isinstance(size, int)]
+        given = given_sizes(operand, tensor.shape, rows)
+        if given is None or not _learn_sizes(operand, given, dims):
+            others = ", ".join(size for size in known if not size.endswith("=1"))
+            raise ValueError(
+                f"{operand.name} has shape {list(tensor.shape)}, which does not fit {layout_text(description, operand)}"
+                + (f" with {others}" if others else "")
+            )
+    widths = sorted({point[description.dims[-1]] for point in description.points})
+    width = next((width for width in widths if dims[-1] == width), None)
+    if width is None:
+        name = next((operand.name for operand, _ in tensors if operand.span != WHOLE_ROW), tensors[0][0].name)
+        raise ValueError(f"{name} has rows of {dims[-1]}, but {description.name} was tuned for {widths}")
+    return Sizes([*dims[:-1], width], rows), device
+
+
+def output_shape(operand: Operand, sizes: Sizes) -> list[int]:
+    shape = entry_sizes(operand, sizes)
+    return [*sizes.rows, *shape[1:]] if sizes.rows is not None and operand.layout[0] == 0 else shape
+
+
+def new_output(operand: Operand, sizes: Sizes, device: torch.device) -> torch.Tensor:
+    """Dense, with its dimensions in the order that it was tuned for."""
+    shape = output_shape(operand, sizes)
+    if not operand.tuned_strides:
+        return torch.empty(shape, dtype=operand.dtype, device=device)
+    extra = len(shape) - len(operand.layout)
+    strides = [operand.tuned_strides[0]] * (extra + 1) + operand.tuned_strides[1:]
+    order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+    return torch.empty_permuted(shape, order, dtype=operand.dtype, device=device)
+
+
+def check_output(operand: Operand, tensor: torch.Tensor, sizes: Sizes, device: torch.device) -> None:
+    name = operand.overwrites or operand.name
+    check_tensor(operand, tensor, device)
+    if given_sizes(operand, tensor.shape, sizes.rows) != entry_sizes(operand, sizes):
+        raise ValueError(
+            f"{name} is written, so it needs shape {output_shape(operand, sizes)}, not {list(tensor.shape)}"
+        )
+    if any(size > 1 and stride == 0 for size, stride in zip(tensor.shape, tensor.stride(), strict=True)):
+        raise ValueError(f"{name} is written, so it must not overlap itself")
+
+
+def entry_strides(operand: Operand, tensor: torch.Tensor, sizes: Sizes) -> list[int] | None:
+    """A stride for each entry of the layout, or None if the axes that M stands for do not line up as one."""
+    strides = []
+    for axes in entry_axes(operand, tensor.shape, sizes.rows) or []:
+        axes = [axis for axis in axes if tensor.size(axis) > 1]
+        pairs = zip(axes, axes[1:], strict=False)
+        if any(tensor.stride(outer) != tensor.stride(inner) * tensor.size(inner) for outer, inner in pairs):
+            return None
+        strides.append(tensor.stride(axes[-1]) if axes else 0)
+    return strides
