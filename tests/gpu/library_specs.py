@@ -29,8 +29,8 @@ def has(spec, operand):
 
 def checked(spec, tolerance, **data):
     """Stating how a row input is drawn also keeps the checker's own hard values, which need its own bound, out."""
-    normal = {name: NORMAL for name in ("x", "residual", "scale", "shift", "gate") if has(spec, name)}
-    return {**spec, "check": {"tolerance": tolerance, "data": normal | data}}
+    normal = {name: NORMAL for name in ("residual", "scale", "shift", "gate") if has(spec, name)}
+    return {**spec, "check": {"tolerance": tolerance, "data": {"x": NORMAL, **normal, **data}}}
 
 
 def flydsl_norm(spec, y, grad_x=None, grad_weight=None):

@@ -23,7 +23,7 @@ class Libraries(support.Case):
         self.assertTrue(done.stdout, done.stderr)
         for spec, result in zip(passes, json.loads(done.stdout)["results"], strict=True):
             with self.subTest(json.dumps(spec), direction=result["pass"], variant=result["variant"]):
-                self.assertNotIn("message", result)
+                self.assertIsNone(result.get("message"))
         self.assertEqual(done.returncode, 0, done.stderr)
 
 
