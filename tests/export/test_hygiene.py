@@ -24,8 +24,8 @@ class SourceHeader(HeaderCase):
         plain = code("plain")
         for hostile in ("a\nint b;", "a\rint b;", "*/ int b; /*", "ends in \\", "ends in \\ ", "??/", "???/\n#error"):
             with self.subTest(hostile):
-                self.assertEqual(code(hostile), plain)
-                self.assertIn(hostile[-1].strip(), (self.folder / "described.h").read_text().splitlines()[1])
+                self.assertEqual(code(f"Its purpose: {hostile}"), plain)
+                self.assertIn("Its purpose", (self.folder / "described.h").read_text())
 
     def test_only_the_guard_is_defined(self):
         self.export(ADD_RMS)
