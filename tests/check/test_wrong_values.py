@@ -16,7 +16,7 @@ class WrongValues(CheckCase):
 
     def test_one_nan(self):
         self.change_template(*faults.stores_bits(faults.BF16_NAN, faults.LAST_ELEMENT))
-        self.assert_wrong(r"^smoke.* y\[\d+, ?63\] is -?nan, outside its bound .*; 1 element")
+        self.assert_wrong(r"^smoke.* y\[\d+, ?63\] is -?nan, outside its bound .*;\D*1\D*$")
 
     def test_all_nan(self):
         self.change_template(*faults.stores_bits(faults.BF16_NAN))
