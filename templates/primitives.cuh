@@ -108,15 +108,18 @@ __device__ __forceinline__ void load_now(const char *at, u32 *w) {
   if constexpr (BYTES == 1) asm volatile("ld.global.u8 %0, [%1];" : "=r"(w[0]) : "l"(at));
 }
 
-// For memory that the kernel never writes: the compiler may move this load, share it or drop it.
+// For memory that the kernel never writes, so the assembler may move this load past stores, or drop it. It is volatile
+// because the compiler would otherwise lift it out of the branch that makes its address valid.
 template <int BYTES>
 __device__ __forceinline__ void load_constant(const char *at, u32 *w) {
   if constexpr (BYTES == 16)
-    asm("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "l"(at));
-  if constexpr (BYTES == 8) asm("ld.global.nc.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(at));
-  if constexpr (BYTES == 4) asm("ld.global.nc.b32 %0, [%1];" : "=r"(w[0]) : "l"(at));
-  if constexpr (BYTES == 2) asm("ld.global.nc.u16 %0, [%1];" : "=r"(w[0]) : "l"(at));
-  if constexpr (BYTES == 1) asm("ld.global.nc.u8 %0, [%1];" : "=r"(w[0]) : "l"(at));
+    asm volatile("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+                 : "l"(at));
+  if constexpr (BYTES == 8) asm volatile("ld.global.nc.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(at));
+  if constexpr (BYTES == 4) asm volatile("ld.global.nc.b32 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (BYTES == 2) asm volatile("ld.global.nc.u16 %0, [%1];" : "=r"(w[0]) : "l"(at));
+  if constexpr (BYTES == 1) asm volatile("ld.global.nc.u8 %0, [%1];" : "=r"(w[0]) : "l"(at));
 }
 
 template <int BYTES>

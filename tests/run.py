@@ -23,13 +23,20 @@ def flatten(suite):
         yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
+def load(module):
+    """A file that cannot be imported comes back as one failing test, and one that skips itself as one skipped."""
+    try:
+        return flatten(unittest.defaultTestLoader.loadTestsFromName(module))
+    except unittest.SkipTest as reason:
+        return [unittest.FunctionTestCase(unittest.skip(str(reason))(lambda: None))]
+
+
 def find_tests():
     """Each test's name, and how to run it."""
     found = {f"{path.parent.name}.{path.stem}": SANITISED.with_name(path.stem) for path in TESTS.glob("*/test_*.c")}
     for path in sorted(TESTS.glob("*/test_*.py")):
         module = f"{path.parent.name}.{path.stem}"
-        # A file that cannot be imported comes back as one failing test.
-        for test in flatten(unittest.defaultTestLoader.loadTestsFromName(module)):
+        for test in load(module):
             found[test.id() if test.id().startswith(module) else module] = test
     return found
 

@@ -36,7 +36,9 @@ static const Tolerance *stated_tolerance(const Fixture *fixture, const char *nam
   return NULL;
 }
 
-static Bound within_tolerance(Bound bound, const Tolerance *tolerance) {
+// A tolerance is stated for ordinary data. On hard values, what fp32 arithmetic could reach passes too.
+static Bound within_tolerance(Bound bound, const Tolerance *tolerance, DataKind data, double got) {
+  if (data != DATA_PLAIN && bound_allows(bound, got)) return bound;
   const double margin = isfinite(bound.value) ? tolerance->atol + tolerance->rtol * fabs(bound.value) : 0;
   return (Bound){bound.value, bound.value - margin, bound.value + margin};
 }
@@ -47,8 +49,9 @@ static void judge(Comparison *comparison, int operand, int64_t sample, Bound *bo
   const Tolerance *tolerance = stated_tolerance(comparison->fixture, output->name);
   const void *elements = fixture_sample(comparison->fixture, operand, sample);
   for (int64_t column = 0; column < count; column++) {
-    const Bound bound = tolerance ? within_tolerance(bounds[column], tolerance) : bounds[column];
-    const double got = dtype_load(output->dtype, elements, column), size = fmax(fabs(bound.value), 1e-3);
+    const double got = dtype_load(output->dtype, elements, column), size = fmax(fabs(bounds[column].value), 1e-3);
+    const Bound bound = tolerance ? within_tolerance(bounds[column], tolerance, comparison->fixture->scenario.data, got)
+                                  : bounds[column];
     comparison->coverage->elements++;
     comparison->coverage->slack +=
         !tolerance && !(bound.high - bound.low <= (output->dtype == DTYPE_FP32 ? TIGHT_FP32_RANGE * size : 0));

@@ -1,6 +1,7 @@
 // The GPU, through the driver's primary context and one stream.
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/process.h"
@@ -21,6 +22,15 @@ static const double SECONDS_TO_SETTLE = 0.2;
 static void *stream;
 static unsigned patience_seconds;
 static double last_freed;
+
+// A check asks for the same small buffers over and over, and the driver is slow to give and take them.
+typedef struct {
+  Address address;
+  size_t bytes;
+} Allocation;
+enum { LARGEST_SPARE_BYTES = 1 << 20 };
+static Allocation spares[128];  // the oldest first
+static int spare_count;
 
 bool cuda_identify(int ordinal, DeviceInfo *info, bool *absent, Error *error) {
   int count = 0, handle = 0, major = 0, minor = 0, version = 0;
@@ -51,14 +61,31 @@ static bool finish(Error *error) {
   return driver_check(result, "running a kernel", error);
 }
 
-static void free_memory(void *address) {
-  driver.free((Address)address);
-  last_freed = seconds_now();
+static Address take_spare(int index) {
+  const Address address = spares[index].address;
+  memmove(&spares[index], &spares[index + 1], (--spare_count - index) * sizeof *spares);
+  return address;
+}
+
+static void free_memory(void *owned) {
+  const Allocation *allocation = owned;
+  if (allocation->bytes > LARGEST_SPARE_BYTES) {
+    driver.free(allocation->address);
+    last_freed = seconds_now();
+    return;
+  }
+  if (spare_count == COUNT_OF(spares)) driver.free(take_spare(0));
+  spares[spare_count++] = *allocation;
 }
 
 static bool allocate(Arena *owner, size_t bytes, Address *address, Error *error) {
-  if (!driver_check(driver.allocate(address, bytes ? bytes : 1), "allocating", error)) return false;
-  arena_adopt(owner, (void *)*address, free_memory);
+  int spare = spare_count - 1;
+  while (spare >= 0 && spares[spare].bytes != bytes) spare--;
+  if (spare >= 0) *address = take_spare(spare);
+  if (spare < 0 && !driver_check(driver.allocate(address, bytes ? bytes : 1), "allocating", error)) return false;
+  Allocation *allocation = NEW(owner, Allocation, 1);
+  *allocation = (Allocation){*address, bytes};
+  arena_adopt(owner, allocation, free_memory);
   return true;
 }
 
@@ -66,14 +93,13 @@ static bool fill(Address address, uint8_t byte, size_t bytes, Error *error) {
   return bytes == 0 || driver_check(driver.fill(address, byte, bytes, stream), "filling memory", error);
 }
 
+// From memory that is not pinned, the call returns only when it has read it all.
 static bool upload(Address to, const void *from, size_t bytes, Error *error) {
-  return bytes == 0 ||
-         (finish(error) && driver_check(driver.upload(to, from, bytes, stream), "uploading", error) && finish(error));
+  return bytes == 0 || driver_check(driver.upload(to, from, bytes, stream), "uploading", error);
 }
 
 static bool download(void *to, Address from, size_t bytes, Error *error) {
-  return bytes == 0 || (finish(error) && driver_check(driver.download(to, from, bytes, stream), "downloading", error) &&
-                        finish(error));
+  return bytes == 0 || (driver_check(driver.download(to, from, bytes, stream), "downloading", error) && finish(error));
 }
 
 static void unload(void *module) { driver.unload_module(module); }

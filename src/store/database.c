@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { APPLICATION_ID = 0x666e7475, BUSY_MILLISECONDS = 120000 };
@@ -66,7 +67,7 @@ bool database_query(Store *store, Arena *arena, const Query *query, void *list, 
 }
 
 typedef struct {
-  int64_t application, format, tables;
+  int64_t application, format, tables, page_bytes;
 } Identity;
 
 static void *same_row(Arena *arena, void *row) {
@@ -76,13 +77,20 @@ static void *same_row(Arena *arena, void *row) {
 
 // One statement, so that it cannot see half of another process's first write.
 static bool check_identity(Store *store, Error *error) {
-  static const Field columns[] = {FIELD(Identity, application), FIELD(Identity, format), FIELD(Identity, tables), {0}};
+  static const Field columns[] = {
+      FIELD(Identity, application), FIELD(Identity, format), FIELD(Identity, tables), FIELD(Identity, page_bytes), {0}};
   const Query query = {
-      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, "
-      "pragma_user_version",
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master), page_size "
+      "FROM pragma_application_id, pragma_user_version, pragma_page_size",
       .columns = columns, .new_row = same_row};
   Identity identity = {0};
   if (!run_query(store, NULL, &query, &identity, error)) return false;
+  // SQLite reads what is missing of a last page as zeros.
+  struct stat file;
+  if (stat(store->path, &file) == 0 && identity.page_bytes > 0 && file.st_size % identity.page_bytes != 0) {
+    return FAIL_INPUT(error, "%s: the file is cut off, or is no database; restore it, or name another with --db",
+                      store->path);
+  }
   store->has_tables = identity.application || identity.format || identity.tables;
   if (store->has_tables && identity.application != APPLICATION_ID)
     return FAIL_INPUT(error, "%s: this is not a fntune database; name another with --db", store->path);

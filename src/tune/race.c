@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/arena.h"
+#include "base/integers.h"
 
 static int ascending(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -13,7 +14,12 @@ bool race(Replay *replay, void *const *recordings, int count, int rounds, double
   const int turns = count * (rounds + 1);
   void **order = NEW(&arena, void *, turns);
   double *times = NEW(&arena, double, turns), *own = NEW(&arena, double, rounds);
-  for (int turn = 0; turn < turns; turn++) order[turn] = recordings[(turn + turn / count) % count];
+  uint64_t state = 0;
+  for (int turn = 0; turn < turns; turn++) {
+    const int other = turn - (int)(random_next(&state) % (turn % count + 1));
+    order[turn] = order[other];
+    order[other] = recordings[turn % count];
+  }
   const bool timed = replay(order, turns, times, error);
   for (int i = 0; timed && i < count; i++) {
     for (int turn = count; turn < turns; turn++) {

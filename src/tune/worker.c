@@ -13,19 +13,17 @@
 
 enum { POLL_MILLISECONDS = 100 };
 
-// With exec, since the driver does not survive a fork.
+// With exec, since the driver does not survive a fork; and of this very file, even if it has been replaced.
 static bool spawn(Worker *worker, Error *error) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return FAIL(error, STATUS_MISSING, "cannot make a socket: %s", strerror(errno));
-  Arena arena = {0};
-  char *argv[] = {(char *)program_path(&arena), WORKER_COMMAND, NULL};
+  char *argv[] = {"fntune", WORKER_COMMAND, NULL};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], WORKER_SOCKET);
-  const int cause = posix_spawn(&worker->process, argv[0], &actions, NULL, argv, environ);
+  const int cause = posix_spawn(&worker->process, "/proc/self/exe", &actions, NULL, argv, environ);
   posix_spawn_file_actions_destroy(&actions);
-  arena_free(&arena);
   close(ends[1]);
   worker->socket = ends[0];
   if (cause == 0) return true;

@@ -1,6 +1,6 @@
 """The object that users call. Dynamo traces its `__call__`, so that holds plain Python only."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,14 +37,14 @@ class Op:
     def __call__(
         self, /, *args: Any, out: Mapping[str, torch.Tensor] | None = None, **kwargs: Any
     ) -> tuple[torch.Tensor, ...]:
-        inputs = [*args, *[kwargs[name] for name in self.input_names[len(args) :] if name in kwargs]]
+        inputs: Sequence[Any] = [*args, *[kwargs[name] for name in self.input_names[len(args) :] if name in kwargs]]
         if not len(inputs) == len(self.input_names) == len(args) + len(kwargs):
             raise TypeError(f"{self.name} takes {', '.join(self.input_names)}, but got {self._given(args, kwargs)}")
         if self._has_scalars:
             inputs = [self._number(i, value) if self._is_scalar[i] else value for i, value in enumerate(inputs)]
-        writes_into = bool(out or self._overwrites)
-        if not (writes_into or torch.compiler.is_compiling()):
-            outputs = self._direct(inputs)
+        writes_into = out or self._overwrites
+        if not (writes_into or torch.compiler.is_dynamo_compiling()):
+            outputs = self._direct.call(inputs)
             if outputs is not None:
                 return outputs
         for name, is_scalar, value in zip(self.input_names, self._is_scalar, inputs):  # noqa: B905
@@ -66,7 +66,7 @@ class Op:
             raise ValueError(f"{self.input_names[index]} must be a Python number, not {type(value).__name__}")
         return float(value)
 
-    def _write_into(self, inputs: list[Any], out: Mapping[str, torch.Tensor]) -> tuple[torch.Tensor, ...]:
+    def _write_into(self, inputs: Sequence[Any], out: Mapping[str, torch.Tensor]) -> tuple[torch.Tensor, ...]:
         from_inputs = {name: inputs[self.input_names.index(source)] for name, source in self._overwrites.items()}
         for name, tensor in out.items():
             if name not in self.output_names:
