@@ -1,0 +1,138 @@
+"""Compares an op with a PyTorch function on random tensors, forward and backward.
+
+The program has checked the kernel against its formula. This checks that the formula is the function, so it allows for
+the roundings that eager PyTorch makes after each step and a kernel does not.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from .tracing.steps import CODES, FLOATS
+from .tuning import Op
+
+_LONGEST_ON_CPU = 5  # of a leading dimension
+_FINEST_STEP = 2e-5  # fp32 sums in another order
+
+# In steps of the coarsest dtype: how far one element may be off, and how far all of them, as a root mean square.
+_ELEMENT_STEPS = 6
+_OVERALL_STEPS = 2
+
+# Where the value or its derivative jumps, a rounding can put a few elements on the other side.
+_JUMPS = re.compile(r"\b(abs|relu|floor|ceil|trunc|min|max|clamp|where|amax|int8|fp8_e4m3|fp8_e5m2)\b|[<>]|[=!]=")
+_SHARE_ACROSS_A_JUMP = 0.02
+
+
+@dataclass(frozen=True)
+class Blank:
+    """A tensor without its values."""
+
+    shape: Sequence[int]
+    dtype: torch.dtype
+    device: torch.device
+    requires_grad: bool = False
+
+    @classmethod
+    def like(cls, tensor: torch.Tensor) -> "Blank":
+        return cls(tensor.shape, tensor.dtype, tensor.device, tensor.requires_grad)
+
+    def draw(self, generator: torch.Generator) -> torch.Tensor:
+        """Off centre, so that a layer norm cannot pass for an RMS norm."""
+        values = 0.5 + torch.randn(tuple(self.shape), generator=generator, device=generator.device)
+        values = values if self.dtype.is_floating_point else (16 * values).clamp(-127, 127)
+        return values.to(self.device, self.dtype).requires_grad_(self.requires_grad)
+
+
+def check_against(op: Op, function: Callable[..., Any]) -> None:
+    """Raises AssertionError, with the worst element, unless `function`, given the op's inputs by keyword, agrees."""
+    description = op.description
+    forward, *backward = description.passes
+    device = torch.device("cuda" if forward.cubins and torch.cuda.is_available() else "cpu")
+    gradients = {operand.name for routine in backward for operand in routine.operands if operand.is_written}
+    words = " ".join(node.op for node in forward.nodes)
+    for point in description.points:
+        *leading, width = (point[dim] for dim in description.dims)
+        leading = [min(size, _LONGEST_ON_CPU) for size in leading] if device.type == "cpu" else leading
+        inputs: dict[str, Blank | float] = {}
+        for operand in description.operands:
+            columns = operand.period or (width // operand.span if operand.span else 1)
+            shape = [[*leading, columns, 1][dim] for dim in operand.layout]
+            if not operand.is_written:
+                blank = Blank(shape, operand.dtype, device, f"grad_{operand.name}" in gradients)
+                inputs[operand.name] = 0.25 if operand.is_scalar else blank
+        compare(op, function, inputs, f"{words} {op.spec.get('formula', '')}")
+
+
+def compare(
+    op: Callable[..., Any], function: Callable[..., Any], inputs: Mapping[str, Blank | float], formula: str
+) -> None:
+    """Both take the inputs by keyword. The formula's text tells how coarsely it rounds, and whether it has jumps."""
+    device = next(blank.device for blank in inputs.values() if isinstance(blank, Blank))
+    with torch.inference_mode(False), torch.enable_grad():
+        got, wanted = _run(op, inputs, device), _run(function, inputs, device)
+    if len(got.outputs) != len(wanted.outputs):
+        raise AssertionError(f"the op returns {len(got.outputs)} tensors, but the function {len(wanted.outputs)}")
+    dtypes = {getattr(value, "dtype", None) for value in [*inputs.values(), *wanted.outputs]}
+    steps = [torch.finfo(dtype).eps for dtype, word in FLOATS.items() if dtype in dtypes or f"{word}(" in formula]
+    step, has_jumps = max([_FINEST_STEP, *steps]), bool(_JUMPS.search(formula))
+    for index, pair in enumerate(zip(got.outputs, wanted.outputs, strict=True)):
+        _assert_near(f"output {index}", *pair, step, has_jumps)
+
+    trained = [index for index, output in enumerate(got.outputs) if output.requires_grad]
+    for name, *gradients in zip(got.leaves, got.gradients(trained), wanted.gradients(trained), strict=True):
+        _assert_near(f"the gradient of {name}", gradients[0], gradients[1], step, has_jumps)
+
+
+@dataclass
+class _Run:
+    leaves: dict[str, torch.Tensor]
+    outputs: list[torch.Tensor]
+    generator: torch.Generator
+
+    def gradients(self, through: Sequence[int]) -> Sequence[torch.Tensor]:
+        leaves, outputs = list(self.leaves.values()), [self.outputs[index] for index in through]
+        seeds = [Blank.like(output).draw(self.generator).detach() for output in outputs]
+        live = [index for index, output in enumerate(outputs) if output.requires_grad]
+        if not live or not leaves:
+            return [torch.zeros_like(leaf) for leaf in leaves]
+        outputs, seeds = [outputs[index] for index in live], [seeds[index] for index in live]
+        return list(torch.autograd.grad(outputs, leaves, seeds, materialize_grads=True))
+
+
+def _run(function: Callable[..., Any], inputs: Mapping[str, Blank | float], device: torch.device) -> _Run:
+    """Each side draws its own copy of the same tensors, since it may write into them."""
+    generator = torch.Generator(device).manual_seed(0)
+    values = {name: blank.draw(generator) if isinstance(blank, Blank) else blank for name, blank in inputs.items()}
+    leaves = {name: value for name, value in values.items() if isinstance(value, torch.Tensor) and value.requires_grad}
+    return _Run(leaves, tree_leaves(function(**values)), generator)
+
+
+def _assert_near(name: str, got: torch.Tensor, wanted: torch.Tensor, step: float, has_jumps: bool) -> None:
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        kinds = [f"{tensor.dtype} {list(tensor.shape)}" for tensor in (got, wanted)]
+        raise AssertionError(f"{name} is {kinds[0]} from the op, but {kinds[1]} from the function")
+    dtype = got.dtype
+    got, wanted = got.detach().float(), wanted.detach().float()
+    same = (got == wanted) | (got.isnan() & wanted.isnan())
+    error = (got - wanted).abs().nan_to_num(math.inf, math.inf).masked_fill(same, 0)
+    size = wanted.abs().nan_to_num(0, 0)
+    typical = size.square().mean().sqrt()
+    # A row can be much larger than the rest, and its errors with it.
+    allowed = _ELEMENT_STEPS * step * (size + torch.maximum(typical, size.square().mean(-1, keepdim=True).sqrt()))
+    if dtype in CODES:
+        allowed += torch.finfo(dtype).eps * (size + torch.finfo(dtype).tiny) if dtype.is_floating_point else 1
+    if has_jumps or dtype in CODES:
+        agrees = (error > allowed).float().mean() <= _SHARE_ACROSS_A_JUMP
+    else:
+        agrees = (error <= allowed).all() & (error.square().mean().sqrt() <= _OVERALL_STEPS * step * typical)
+    if not agrees:
+        worst = tuple(int(i) for i in torch.unravel_index((error / allowed).nan_to_num(0).argmax(), error.shape))
+        raise AssertionError(
+            f"{name} differs. At {list(worst)} the op gives {got[worst]:.6g} and the function {wanted[worst]:.6g}; "
+            f"the errors' root mean square is {error.square().mean().sqrt():.3g}, and the values' {typical:.3g}"
+        )

@@ -1,0 +1,102 @@
+"""Grows the largest chain of row-wise steps around a norm that one kernel can compute."""
+
+from collections.abc import Iterator, Mapping, Set
+
+from torch.fx import Node
+
+from .nodes import JOINS, VIEWS, Inexpressible, equal, example, name_of, same_sizes, source_of, tensor_inputs
+from .region import Region
+from .steps import ACROSS_COLUMNS, STEPS, is_norm, is_upcast, objection_to
+
+# Each operand takes registers. Past this many, two kernels do better than one.
+MOST_OPERANDS = 14
+
+
+def follows_norm(start: Node) -> bool:
+    """Whether a value comes from a norm by row-wise steps, views and joins alone."""
+    waiting, seen = [start], {start}
+    while waiting:
+        node = waiting.pop()
+        if is_norm(node):
+            return True
+        if name_of(node) in STEPS | VIEWS | JOINS:
+            waiting += [source for source in node.all_input_nodes if source not in seen]
+            seen.update(node.all_input_nodes)
+    return False
+
+
+def grow_chain(norm: Node, stretches: Mapping[Node, int]) -> Region:
+    """`stretches` numbers the runs of nodes that no barrier divides."""
+    if reason := objection_to(norm):
+        raise Inexpressible(reason)
+    return _Chain(norm, stretches).grow()
+
+
+class _Chain:
+    """Its members move into the kernel. Cheap steps on their operands are borrowed: other users keep the originals."""
+
+    def __init__(self, norm: Node, stretches: Mapping[Node, int]) -> None:
+        self._norm = norm
+        self._stretches = stretches
+        self._shape = example(source_of(norm)).shape
+
+    def grow(self) -> Region:
+        members, normalized, waiting = {self._norm}, {self._norm}, [self._norm]
+        while waiting:
+            node = waiting.pop(0)
+            # A step is refused while a path to it still leaves the chain, and offered again by that path's end.
+            for producer in self._producers(node):
+                if producer not in members and not is_norm(producer) and self._can_join(producer, members):
+                    members.add(producer)
+                    waiting.append(producer)
+            for consumer in self._consumers(node) if node in normalized else ():
+                if consumer not in normalized and (consumer in members or self._can_join(consumer, members)):
+                    members.add(consumer)
+                    normalized.add(consumer)
+                    waiting.append(consumer)
+        if not any(map(self._is_full, normalized)):
+            raise Inexpressible("its mean of squares scales no row that the same kernel could reach")
+        return self._region(members)
+
+    def _is_full(self, node: Node) -> bool:
+        return same_sizes(example(node).shape, self._shape)
+
+    def _is_step(self, node: Node) -> bool:
+        return self._stretches.get(node) == self._stretches[self._norm] and objection_to(node) is None
+
+    def _has_every_row(self, node: Node) -> bool:
+        shape = example(node).shape
+        return self._is_full(node) or same_sizes(shape, (*self._shape[:-1], 1))
+
+    def _is_borrowed(self, node: Node) -> bool:
+        if not self._is_step(node) or len(tensor_inputs(node)) > 1 or name_of(node) in ACROSS_COLUMNS:
+            return False
+        return is_upcast(node) or name_of(node) == "repeat_along_row" or not self._has_every_row(node)
+
+    def _producers(self, node: Node) -> Iterator[Node]:
+        for source in tensor_inputs(node):
+            yield from self._producers(source) if self._is_borrowed(source) else [source]
+
+    def _consumers(self, node: Node) -> Iterator[Node]:
+        for user in node.users:
+            yield from self._consumers(user) if self._is_borrowed(user) else [user]
+
+    def _can_join(self, node: Node, members: Set[Node]) -> bool:
+        if not self._is_step(node) or not self._has_every_row(node):
+            return False
+        if name_of(node) in ACROSS_COLUMNS and not equal(example(source_of(node)).shape[-1], self._shape[-1]):
+            return False
+        region = self._region({*members, node})
+        return len(region.inputs) + len(region.outputs) <= MOST_OPERANDS and not region.feeds_itself()
+
+    def _region(self, members: Set[Node]) -> Region:
+        steps, waiting = set(members), list(members)
+        while waiting:
+            borrowed = [node for node in tensor_inputs(waiting.pop()) if node not in steps and self._is_borrowed(node)]
+            steps.update(borrowed)
+            waiting += borrowed
+
+        def is_used_outside(node: Node) -> bool:
+            return any(user not in steps or (user not in members and is_used_outside(user)) for user in node.users)
+
+        return Region(sorted(steps), sorted(filter(is_used_outside, members)), self._shape)

@@ -1,0 +1,90 @@
+"""Which nodes have effects, so that no computation may be moved across them."""
+
+import inspect
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+
+from .nodes import example, is_tensor, name_of, storage_of, tensor_inputs, with_memory_order
+
+_ASSIGNMENTS = {"setitem", "delitem", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "imatmul"}
+_ASSIGNMENTS |= {"iand", "ior", "ixor", "ilshift", "irshift"}
+_QUIET_WRITERS = {"batch_norm", "native_batch_norm", "instance_norm", "embedding", "embedding_bag"}
+_METADATA_WRITERS = {"squeeze_", "unsqueeze_", "transpose_", "t_", "swapaxes_", "swapdims_", "as_strided_", "resize_"}
+_METADATA_WRITERS |= {"resize_as_", "set_", "detach_", "requires_grad_"}
+_VALUES = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float, tuple, list)
+
+
+def _asks_for_in_place(node: Node) -> bool:
+    if node.kwargs.get("inplace") or node.kwargs.get("out") is not None:
+        return True
+    if not inspect.isfunction(node.target):
+        return False
+    code = node.target.__code__
+    return bool(dict(zip(code.co_varnames[: code.co_argcount], node.args, strict=False)).get("inplace"))
+
+
+def may_write(node: Node) -> bool:
+    """Whether a node is known to change one of its arguments."""
+    target: Any = node.target
+    if isinstance(target, torch._ops.OpOverload):
+        return bool(target._schema.is_mutable)
+    if isinstance(target, torch._ops.OpOverloadPacket):
+        return any(getattr(target, overload)._schema.is_mutable for overload in target)
+    name = name_of(node)
+    in_place = name.endswith("_") and not name.endswith("__") and target not in (operator.and_, operator.or_)
+    return in_place or name.strip("_") in _ASSIGNMENTS or _asks_for_in_place(node)
+
+
+def is_barrier(node: Node) -> bool:
+    """Writes, changes of mode (grad, autocast, stream), and calls that cannot be seen into."""
+    if node.op in ("placeholder", "get_attr"):
+        return False
+    is_operator = isinstance(node.target, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
+    known = bool(name_of(node)) or is_operator or node.target in (getattr, with_memory_order)
+    return not known or not isinstance(example(node), _VALUES) or may_write(node) or name_of(node) in _QUIET_WRITERS
+
+
+def number_stretches(graph: Graph) -> dict[Node, int]:
+    """Numbers the runs of nodes between barriers. The barriers themselves are left out."""
+    stretches, current = {}, 0
+    for node in graph.nodes:
+        if is_barrier(node):
+            current += 1
+        else:
+            stretches[node] = current
+    return stretches
+
+
+def undisturbed(nodes: Collection[Node]) -> bool:
+    """Whether no barrier, other than these nodes, lies between the first and the last of them."""
+    node, last = min(nodes), max(nodes)
+    while node is not last:
+        if node not in nodes and is_barrier(node):
+            return False
+        node = node.next
+    return True
+
+
+def written_after(start: Node, values: Collection[Node]) -> bool:
+    """Whether a later node may overwrite one of these values."""
+    storages = {storage_of(value) for value in values}
+    node = start.next
+    while node.op != "output":
+        if may_write(node) and any(is_tensor(arg) and storage_of(arg) in storages for arg in _destinations(node)):
+            return True
+        node = node.next
+    return False
+
+
+def _destinations(writer: Node) -> list[Node]:
+    writes_its_first = name_of(writer) and "out" not in writer.kwargs
+    return tensor_inputs(writer)[:1] if writes_its_first else tensor_inputs(writer)
+
+
+def changes_metadata(node: Node) -> bool:
+    """Such a node also changes the example values of the nodes before it."""
+    return name_of(node) in _METADATA_WRITERS

@@ -1,0 +1,90 @@
+"""Writes a region of a graph as a formula spec."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from .expression import Expression, count_uses, formula_lines, variable
+from .nodes import Inexpressible, equal, example, fixed_width, is_dense_in, label_of, name_of, size_now, source_of
+from .region import Region
+from .steps import ACROSS_COLUMNS, DTYPES, FLOATS, INCOMPLETE, rounded, translate
+from .tidy import CAST_EXPLICITLY
+
+_LEADING_NAMES = {0: "", 1: "M", 2: "BT"}
+_MANY_LEADING_NAMES = "BTHWUVS"
+
+
+def specify(region: Region, names: Mapping[Node, str], differentiable: Collection[Node]) -> dict[str, Any]:
+    """`names` has one for each input. The spec lists the inputs and outputs in the region's order."""
+    rank = len(region.shape)
+    if not 0 < rank <= len(_MANY_LEADING_NAMES) + 1:
+        raise Inexpressible(f"a tensor has {rank} dimensions")
+    dims = [*_LEADING_NAMES.get(rank - 1, _MANY_LEADING_NAMES[: rank - 1]), "D"]
+    sizes = [size_now(region.shape[dim]) for dim in region.order]
+    width = int(region.shape[-1])
+    if width < 2 or 0 in sizes:
+        raise Inexpressible("there are no rows, or they have fewer than two columns")
+
+    values = _evaluate(region, names, width)
+    outputs = {f"y{index or ''}": values[node] for index, node in enumerate(region.outputs)}
+    for expression in count_uses(outputs.values()):
+        if expression.word in INCOMPLETE:
+            raise Inexpressible(INCOMPLETE[expression.word])
+    dtypes = [example(node).dtype for node in region.inputs + region.outputs]
+    spec: dict[str, Any] = {
+        "shape": f"[{','.join(dims)}]",
+        "sizes": dict(zip(dims, sizes, strict=True)),
+        "dtype": next((FLOATS[dtype] for dtype in dtypes if dtype in FLOATS), "fp32"),
+        "inputs": {names[node]: _operand(region, node, dims) for node in region.inputs},
+        "formula": formula_lines(outputs),
+        "outputs": {name: {"dtype": _dtype_name(node)} for name, node in zip(outputs, region.outputs, strict=True)},
+    }
+    if differentiable:
+        spec["backward"] = [names[node] for node in region.inputs if node in differentiable]
+    return {"name": f"fused_{hashlib.sha256(json.dumps(spec).encode()).hexdigest()[:12]}", **spec}
+
+
+def _dtype_name(node: Node) -> str:
+    dtype = example(node).dtype
+    if dtype not in DTYPES:
+        raise Inexpressible(f"{node.name} is {dtype}, which a kernel can neither load nor store")
+    return DTYPES[dtype]
+
+
+def _evaluate(region: Region, names: Mapping[Node, str], width: int) -> dict[Node, Expression]:
+    values = {node: variable(names[node]) for node in region.inputs}
+    for step in region.steps:
+        value = translate(step, values.__getitem__)
+        if name_of(step) in ACROSS_COLUMNS and fixed_width(source_of(step)) != width:
+            raise Inexpressible(f"cannot express {label_of(step)}: it does not work on whole rows of {width}")
+        # Later steps go on from an output as it is stored, so backward can read it in place of the inputs.
+        is_stored = step in region.outputs or step.meta.get(CAST_EXPLICITLY)
+        values[step] = rounded(value, example(step).dtype) if is_stored and example(step).dtype in DTYPES else value
+    return values
+
+
+def arranged(value: torch.Tensor, order: list[int]) -> torch.Tensor:
+    """An input as the kernel takes it. This also runs in the graph."""
+    if value.ndim <= 1:
+        return value.reshape(1) if value.ndim == 0 else value
+    return value if order == sorted(order) else value[(None,) * (len(order) - value.ndim)].permute(order)
+
+
+def _operand(region: Region, node: Node, dims: list[str]) -> dict[str, Any]:
+    value = arranged(example(node), region.order)
+    full = [region.shape[dim] for dim in region.order]
+    layout = []
+    for dim in range(-value.ndim, -1):
+        if not equal(value.shape[dim], full[dim]) and not equal(value.shape[dim], 1):
+            raise Inexpressible(f"cannot tell how {node.name} broadcasts")
+        layout.append(dims[dim] if equal(value.shape[dim], full[dim]) else "1")
+    width = fixed_width(node)
+    layout.append("1" if width == 1 else "D" if equal(width, full[-1]) else f"D%{width}")
+    operand: dict[str, Any] = {"shape": f"[{','.join(layout)}]", "dtype": _dtype_name(node)}
+    if not is_dense_in(value, range(value.ndim)):
+        operand["strides"] = [size_now(stride) for stride in value.stride()]
+    return operand

@@ -1,0 +1,229 @@
+"""The table of PyTorch operations that a formula can express. Each rule has its operation's signature."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node
+from torch.fx.node import map_arg
+
+from .expression import Expression, Operand, apply, variable
+from .nodes import CASTS, Inexpressible, example, is_tensor, label_of, name_of, source_of, tensor_inputs
+
+FLOATS = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32"}
+CODES = {torch.int8: "int8", torch.float8_e4m3fn: "fp8_e4m3", torch.float8_e5m2: "fp8_e5m2"}
+DTYPES = FLOATS | CODES | {torch.int32: "int32"}
+
+NORMS = {"layer_norm", "rms_norm"}
+REDUCTIONS = {"mean", "sum", "amax", "var"}
+ACROSS_COLUMNS = NORMS | REDUCTIONS | {"rotate"}
+
+# What F.rms_norm adds when it is given no eps: that of the type it computes in.
+DEFAULT_RMS_EPS = torch.finfo(torch.float32).eps
+
+# Words that no formula has. They may stand only as part of a longer pattern.
+INCOMPLETE = {
+    "round": "cannot express round, other than in a cast to int8",
+    "signed_max": "cannot express amax, other than as the largest magnitude, abs(v).amax()",
+}
+
+_FUNCTIONS = ("abs", "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "tanh", "sigmoid", "floor", "ceil", "trunc", "neg")
+_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Inexpressible(otherwise)
+
+
+def _power(input: Expression, exponent: Operand) -> Expression:
+    _require(not isinstance(exponent, Expression), "its exponent is not a constant")
+    return apply("**", input, exponent)
+
+
+def _divide(input: Operand, other: Operand, rounding_mode: str | None = None) -> Expression:
+    _require(rounding_mode is None, "it has a rounding mode")
+    return apply("/", input, other)
+
+
+def _clamp(input: Expression, min: Operand | None = None, max: Operand | None = None) -> Expression:
+    # With one bound, `where` keeps clamp's gradient at a tie, which max and min would halve.
+    if min is not None and max is not None:
+        return apply("clamp", input, min, max)
+    comparison, bound = ("<", min) if max is None else (">", max)
+    assert bound is not None
+    return apply("where", apply(comparison, input, bound), bound, input)
+
+
+def _activation(word: str, input: Expression, inplace: bool = False) -> Expression:
+    _require(not inplace, "it works in place")
+    return apply(word, input)
+
+
+def _affine(normalized: Expression, shape: Sequence[int], weight: Operand | None, bias: Operand | None) -> Expression:
+    _require(len(shape) == 1, "it normalises over more than the last dimension")
+    scaled = normalized if weight is None else apply("*", normalized, weight)
+    return scaled if bias is None else apply("+", scaled, bias)
+
+
+def _layer_norm(
+    input: Expression,
+    normalized_shape: Sequence[int],
+    weight: Operand | None = None,
+    bias: Operand | None = None,
+    eps: float = 1e-5,
+    cudnn_enable: bool = True,
+) -> Expression:
+    return _affine(apply("layer_norm", input, eps), normalized_shape, weight, bias)
+
+
+def _rms_norm(
+    input: Expression, normalized_shape: Sequence[int], weight: Operand | None = None, eps: float | None = None
+) -> Expression:
+    return _affine(apply("rms_norm", input, DEFAULT_RMS_EPS if eps is None else eps), normalized_shape, weight, None)
+
+
+def _amax(input: Expression, dim: Any = None, keepdim: bool = False) -> Expression:
+    return apply("amax", input.args[0]) if input.word == "abs" else apply("signed_max", input)
+
+
+def _variance(
+    input: Expression, dim: Any = None, unbiased: bool = True, keepdim: bool = False, *, correction: Any = None
+) -> Expression:
+    squares = apply("**", apply("-", input, apply("mean", input)), 2)
+    lost = int(unbiased) if correction is None else correction
+    return apply("/", apply("sum", squares), apply("-", variable("D"), lost)) if lost else apply("mean", squares)
+
+
+def _rotate(input: Expression, width: int) -> Expression:
+    return apply("rotate_pairs", input) if width == 2 else apply("rotate_half", input, width)
+
+
+def _unary(word: str, input: Expression) -> Expression:
+    return apply(word, input)
+
+
+def _binary(word: str, input: Operand, other: Operand) -> Expression:
+    return apply(word, input, other)
+
+
+_RULES: dict[str, Callable[..., Expression]] = {
+    **{word: functools.partial(_unary, word) for word in _FUNCTIONS},
+    **{name: functools.partial(_binary, word) for name, word in _COMPARISONS.items()},
+    "add": lambda input, other, *, alpha=1: apply("+", input, apply("*", other, alpha)),
+    "sub": lambda input, other, *, alpha=1: apply("-", input, apply("*", other, alpha)),
+    "rsub": lambda input, other, alpha=1: apply("-", other, apply("*", input, alpha)),
+    "addcmul": lambda input, tensor1, tensor2, *, value=1: apply(
+        "+", input, apply("*", apply("*", tensor1, tensor2), value)
+    ),
+    "mul": functools.partial(_binary, "*"),
+    "maximum": functools.partial(_binary, "max"),
+    "minimum": functools.partial(_binary, "min"),
+    "div": _divide,
+    "pow": _power,
+    "square": lambda input: apply("**", input, 2),
+    "reciprocal": lambda input: apply("/", 1, input),
+    "round": functools.partial(_unary, "round"),
+    "clamp": _clamp,
+    "clamp_min": lambda input, min: _clamp(input, min=min),
+    "clamp_max": lambda input, max: _clamp(input, max=max),
+    "where": lambda condition, input, other: apply("where", condition, input, other),
+    "silu": functools.partial(_activation, "silu"),
+    "relu": functools.partial(_activation, "relu"),
+    "gelu": lambda input, approximate="none": apply("gelu" if approximate == "none" else "gelu_tanh", input),
+    "mean": lambda input, dim=None, keepdim=False, *, dtype=None: apply("mean", input),
+    "sum": lambda input, dim=None, keepdim=False, *, dtype=None: apply("sum", input),
+    "amax": _amax,
+    "var": _variance,
+    "layer_norm": _layer_norm,
+    "rms_norm": _rms_norm,
+    "rotate": _rotate,
+    "repeat_along_row": lambda table, times: table,  # the operand's layout does the repeating
+}
+
+STEPS = _RULES.keys() | CASTS
+
+
+def rounded(value: Expression, dtype: torch.dtype) -> Expression:
+    """The value as a tensor of this dtype holds it."""
+    if dtype == torch.int8 and value.word != "int8":
+        return apply("int8", _before_rounding(value) or apply("trunc", value))
+    return value if DTYPES[dtype] in ("fp32", value.word) else apply(DTYPES[dtype], value)
+
+
+def _before_rounding(value: Expression) -> Expression | None:
+    """v of round(v). A clamp to whole numbers may come before or after the rounding."""
+    if value.word == "clamp" and all(bound.value is not None and bound.value % 1 == 0 for bound in value.args[1:]):
+        inner = value.args[0].argument_of("round")
+        return inner and apply("clamp", inner, *value.args[1:])
+    return value.argument_of("round")
+
+
+def _constant(node: Node) -> Any:
+    """Dynamo makes float attributes, such as eps, symbolic. Taking the value guards on it."""
+    value = example(node)
+    if isinstance(value, torch.SymFloat | torch.SymInt) and value.node.hint is not None:
+        return float(value) if isinstance(value, torch.SymFloat) else int(value)
+    _require(isinstance(value, int | float | torch.Size), "one of its arguments depends on the data")
+    return value
+
+
+def _check_tensors(node: Node) -> None:
+    name, sources = name_of(node), tensor_inputs(node)
+    _require(name in STEPS, "a formula has no such operation")
+    _require(sources and all(map(is_tensor, [node, *sources])), "it does not work on plain tensors")
+    result = example(node)
+    _require(all(example(source).device == result.device for source in sources), "it spans two devices")
+    allowed = {torch.bool} if name in _COMPARISONS else FLOATS | CODES if name in CASTS else FLOATS
+    _require(result.dtype in allowed, f"its result is {result.dtype}")
+    if name in REDUCTIONS:
+        shape = example(sources[0]).shape
+        dim = node.args[1] if len(node.args) > 1 else node.kwargs.get("dim")
+        dims = list(dim) if isinstance(dim, Sequence) else [dim]
+        _require(dims in ([-1], [len(shape) - 1]), "it does not reduce the last dimension alone")
+        _require(result.ndim == len(shape), "it needs keepdim=True")
+
+
+def translate(node: Node, value_of: Callable[[Node], Expression]) -> Expression:
+    """One step, given the expressions of the tensors that it reads."""
+    try:
+        _check_tensors(node)
+        if name_of(node) in CASTS:
+            return rounded(value_of(source_of(node)), example(node).dtype)
+        values: dict[Node, Any] = {source: value_of(source) for source in tensor_inputs(node)}
+        args, kwargs = map_arg((node.args, node.kwargs), lambda arg: values.get(arg) or _constant(arg))
+        if node.op == "call_method" and name_of(node) == "where" and len(args) > 1:
+            args = (args[1], args[0], *args[2:])
+        return _RULES[name_of(node)](*args, **kwargs)
+    except TypeError as error:
+        raise Inexpressible(f"cannot express {label_of(node)} with these arguments") from error
+    except Inexpressible as error:
+        raise Inexpressible(f"cannot express {label_of(node)}: {error}") from None
+
+
+def objection_to(node: Node) -> str | None:
+    """Why a node cannot be a step between stored floating-point tensors, if it cannot."""
+    try:
+        expression = translate(node, lambda source: variable(source.name))
+    except Inexpressible as error:
+        return str(error)
+    storable = all(example(source).dtype in DTYPES for source in tensor_inputs(node)) and example(node).dtype in FLOATS
+    return INCOMPLETE.get(expression.word) if storable else f"{label_of(node)} is not floating-point arithmetic"
+
+
+def is_upcast(node: Node) -> bool:
+    """A cast that changes no value."""
+    return name_of(node) in CASTS and objection_to(node) is None and example(node).dtype == torch.float32
+
+
+def is_norm(node: Node) -> bool:
+    """A norm, or the mean of squares at the heart of a hand-written one."""
+    name = name_of(node)
+    if name not in ("mean", "sum", "var"):
+        return name in NORMS
+    source = source_of(node)
+    if not (is_tensor(node) and is_tensor(source)) or example(node).ndim != example(source).ndim:
+        return False
+    squares = name_of(source) == "square" or (name_of(source) == "pow" and source.args[1:] == (2,))
+    return name == "var" or squares or (name_of(source) == "mul" and source.args[1:] == source.args[:1])

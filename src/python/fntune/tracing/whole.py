@@ -1,0 +1,73 @@
+"""A whole traced function as one region. Only views, and steps on small operands ahead of a view, stay outside."""
+
+import math
+
+from torch.fx import Graph, Node
+
+from .effects import is_barrier
+from .expression import variable
+from .nodes import (
+    VIEWS,
+    Inexpressible,
+    example,
+    is_tensor,
+    label_of,
+    name_of,
+    same_sizes,
+    size_now,
+    source_of,
+    tensor_inputs,
+    value_inputs,
+)
+from .region import Region
+from .steps import ACROSS_COLUMNS, STEPS, translate
+
+_REARRANGEMENTS = VIEWS | {"repeat_interleave"}
+
+
+def whole_region(graph: Graph) -> Region:
+    for node in graph.nodes:
+        if node.op != "output" and is_barrier(node):
+            raise Inexpressible(f"cannot express {label_of(node)}: it changes a tensor or a mode, or is opaque")
+    results = dict.fromkeys(map(_behind_views, graph.output_node().all_input_nodes))
+    outputs = [node for node in results if node.op.startswith("call")]
+    if not outputs or not all(map(is_tensor, outputs)):
+        raise Inexpressible("the function must return tensors, and compute at least one of them")
+    largest = max(_elements(node) for node in graph.nodes if is_tensor(node) and node.op.startswith("call"))
+
+    steps, waiting = set(outputs), list(outputs)
+    while waiting:
+        for source in value_inputs(waiting.pop()):
+            if source not in steps and not _is_operand(source, largest):
+                steps.add(source)
+                waiting.append(source)
+    for step in sorted(steps):
+        translate(step, lambda source: variable(source.name))  # the first that cannot be expressed is named
+
+    values = [node for step in sorted(steps) for node in (step, *step.all_input_nodes) if is_tensor(node)]
+    shape = example(max(values, key=lambda node: (_elements(node), example(node).ndim))).shape
+    for output in outputs:
+        if example(output).ndim != len(shape) or not same_sizes(example(output).shape[:-1], shape[:-1]):
+            raise Inexpressible(f"cannot express {label_of(output)}: its result does not have one row for each row")
+    return Region(sorted(steps), outputs, shape)
+
+
+def _behind_views(node: Node) -> Node:
+    return _behind_views(source_of(node)) if name_of(node) in VIEWS else node
+
+
+def _elements(node: Node) -> int:
+    return math.prod(map(size_now, example(node).shape))
+
+
+def _is_operand(node: Node, largest: int) -> bool:
+    """An argument or a captured tensor, or a rearrangement of one, or of something small that is made from them."""
+    if not node.op.startswith("call"):
+        return True
+    return name_of(node) in _REARRANGEMENTS and _is_cheap(source_of(node), largest)
+
+
+def _is_cheap(node: Node, largest: int) -> bool:
+    if name_of(node) in STEPS - ACROSS_COLUMNS and is_tensor(node) and _elements(node) < largest:
+        return all(_is_cheap(source, largest) for source in tensor_inputs(node))
+    return _is_operand(node, largest)
