@@ -58,13 +58,13 @@ static bool put_images(Text *text, const char *name, const char *source, Archs a
   for (int i = 0; i < archs.count; i++) {
     Cubin cubin;
     if (!compile_cubin(text->arena, source, archs.items[i], &cubin, error)) return false;
-    text_printf(&list, "{%d, %s_sm%d, 0}, ", archs.items[i], name, archs.items[i]);
+    text_printf(&list, "{%d, %s_sm%d, 0, {0, 0}}, ", archs.items[i], name, archs.items[i]);
     text_printf(text, "static const unsigned char %s_sm%d[] __attribute__((aligned(16))) = {", name, archs.items[i]);
     for (size_t at = 0; at < cubin.bytes.size; at++)
       text_printf(text, "%s%d,", at % BYTES_A_LINE ? "" : "\n", (unsigned char)cubin.bytes.data[at]);
     text_put(text, "};\n");
   }
-  text_printf(text, "static fnt_image %s[] = {%s{0, 0, 0}};\n\n", name, text_string(&list));
+  text_printf(text, "static fnt_image %s[] = {%s{0, 0, 0, {0, 0}}};\n\n", name, text_string(&list));
   return true;
 }
 

@@ -87,6 +87,26 @@ static void apply_to_each(const Evaluator *evaluator, Node node, int64_t count, 
   }
 }
 
+// Whether the node is `abs(a) == amax(a)`, as the derivative of amax has it.
+static bool marks_peaks(const Graph *graph, Node node) {
+  if (node.op != OP_EQ) return false;
+  const Node size = graph_node(graph, node.args[0]), peak = graph_node(graph, node.args[1]);
+  return size.op == OP_ABS && peak.op == OP_AMAX && size.args[0] == peak.args[0];
+}
+
+// Intervals alone never show two values to be equal. But where only one of a group can be its peak, that one is.
+static void settle_lone_peaks(Bound *marks, int64_t count, const Bound *peaks, int64_t groups) {
+  const int64_t width = count / groups;
+  for (int64_t group = 0; group < groups; group++, marks += width) {
+    int64_t candidates = 0, last = 0;
+    for (int64_t i = 0; i < width; i++) {
+      candidates += marks[i].high > 0;
+      if (marks[i].high > 0) last = i;
+    }
+    if (candidates == 1 && peaks[group].low >= 0) marks[last].low = 1;
+  }
+}
+
 static void evaluate_node(const Evaluator *evaluator, const RowRequest *request, Node node, int64_t count, Bound *out) {
   const int64_t columns = sizes_columns(&evaluator->sizes);
   if (node_arity(node) == 0) {
@@ -98,6 +118,11 @@ static void evaluate_node(const Evaluator *evaluator, const RowRequest *request,
     rotate(evaluator->values[node.args[0]], width_in(node.width, columns), columns, out);
   } else {
     apply_to_each(evaluator, node, count, out);
+  }
+  const Graph *graph = &evaluator->routine->graph;
+  if (marks_peaks(graph, node)) {
+    settle_lone_peaks(out, count, evaluator->values[node.args[1]],
+                      span_count(graph_node(graph, node.args[1]).span, columns));
   }
 }
 

@@ -11,7 +11,7 @@ enum { ROUND_UPDATED, ROUND_NORMALIZED, ROUND_Y, ROUND_ALL, ROUND_COUNT };
 // A value, with the dtype that eager PyTorch would hold it in.
 typedef struct {
   NodeId node;  // NO_NODE for an operand that is left out
-  Dtype dtype;  // not real for codes and plain numbers, which take the other side's
+  Dtype dtype;
 } Typed;
 
 typedef struct {
@@ -23,11 +23,14 @@ typedef struct {
   Typed operand[KEY_COUNT];
 } Flags;
 
-static const Dtype UNTYPED = DTYPE_INT32;
+// That of a plain number.
+static const Dtype UNTYPED = DTYPE_COUNT;
 
+// Codes and numbers take the other side's dtype if that is real. Codes and a number make fp32.
 static Dtype promoted(Dtype a, Dtype b) {
-  if (!dtype_is_real(a) || !dtype_is_real(b)) return dtype_is_real(a) ? a : b;
-  return a == b ? a : DTYPE_FP32;
+  if (dtype_is_real(a) != dtype_is_real(b)) return dtype_is_real(a) ? a : b;
+  if (a == UNTYPED || b == UNTYPED) return a == b ? UNTYPED : DTYPE_FP32;
+  return a == b || !dtype_is_real(a) ? a : DTYPE_FP32;
 }
 
 static Typed number(const Flags *flags, double value) { return (Typed){graph_constant(flags->graph, value), UNTYPED}; }

@@ -13,6 +13,7 @@ import torch
 from ._description import Description, Routine
 
 _NO_BINARY_FOR_GPU = 209
+_core: Any = torch._C
 
 
 @functools.cache
@@ -56,7 +57,7 @@ class Kernels:
 
     def launch(self, device: int, geometry: bytes, workspace: int, operands: Sequence[Any]) -> None:
         """`geometry` is the sizes, then each operand's strides. `operands` are addresses and numbers."""
-        stream = torch._C._cuda_getCurrentRawStream(device)
+        stream = _core._cuda_getCurrentRawStream(device)
         status = self._launch(self._handle, geometry, self._pack(device, stream, workspace, *operands))
         if status:
             raise RuntimeError(f"{self._description.name}: {self._explain(status, device)}")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from ._description import Description, read_description
 from ._direct import DirectCall
@@ -24,9 +25,8 @@ class Op:
         self.overload = library.functional
         self._into = library.into
         self._is_scalar = tuple(operand.is_scalar for operand in library.inputs)
-        self._has_scalars = any(self._is_scalar)
         self._overwrites = {output.name: output.overwrites for output in library.outputs if output.overwrites}
-        self._direct = DirectCall(library)
+        self._call_directly = DirectCall(library).call
 
     def __repr__(self) -> str:
         return f"<fntune op {self.name}({', '.join(self.input_names)}) -> ({', '.join(self.output_names)})>"
@@ -37,20 +37,15 @@ class Op:
     def __call__(
         self, /, *args: Any, out: Mapping[str, torch.Tensor] | None = None, **kwargs: Any
     ) -> tuple[torch.Tensor, ...]:
-        inputs: Sequence[Any] = [*args, *[kwargs[name] for name in self.input_names[len(args) :] if name in kwargs]]
-        if not len(inputs) == len(self.input_names) == len(args) + len(kwargs):
-            raise TypeError(f"{self.name} takes {', '.join(self.input_names)}, but got {self._given(args, kwargs)}")
-        if self._has_scalars:
-            inputs = [self._number(i, value) if self._is_scalar[i] else value for i, value in enumerate(inputs)]
-        writes_into = out or self._overwrites
-        if not (writes_into or torch.compiler.is_dynamo_compiling()):
-            outputs = self._direct.call(inputs)
+        if out is None and not is_dynamo_compiling():
+            outputs = self._call_directly(args, kwargs)
             if outputs is not None:
                 return outputs
-        for name, is_scalar, value in zip(self.input_names, self._is_scalar, inputs):  # noqa: B905
-            if not (is_scalar or isinstance(value, torch.Tensor)):
-                raise ValueError(f"{name} must be a tensor, not {type(value).__name__}")
-        return self._write_into(inputs, out or {}) if writes_into else tuple(self.overload(*inputs))
+        inputs = [*args, *[kwargs[name] for name in self.input_names[len(args) :] if name in kwargs]]
+        if not len(inputs) == len(self.input_names) == len(args) + len(kwargs):
+            raise TypeError(f"{self.name} takes {', '.join(self.input_names)}, but got {self._given(args, kwargs)}")
+        inputs = [self._checked(i, value) for i, value in enumerate(inputs)]
+        return self._write_into(inputs, out or {}) if out or self._overwrites else tuple(self.overload(*inputs))
 
     def check(self, function: Callable[..., Any]) -> None:
         """Compares the op with a function of the same inputs, forward and backward. It needs the fntune package."""
@@ -61,10 +56,12 @@ class Op:
     def _given(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> str:
         return ", ".join([f"{len(args)} by position"] * bool(args) + list(kwargs)) or "nothing"
 
-    def _number(self, index: int, value: Any) -> float:
-        if not isinstance(value, (int, float)):
-            raise ValueError(f"{self.input_names[index]} must be a Python number, not {type(value).__name__}")
-        return float(value)
+    def _checked(self, index: int, value: Any) -> Any:
+        is_scalar = self._is_scalar[index]
+        if not isinstance(value, (int, float) if is_scalar else torch.Tensor):
+            wanted = "a Python number" if is_scalar else "a tensor"
+            raise ValueError(f"{self.input_names[index]} must be {wanted}, not {type(value).__name__}")
+        return float(value) if is_scalar else value
 
     def _write_into(self, inputs: Sequence[Any], out: Mapping[str, torch.Tensor]) -> tuple[torch.Tensor, ...]:
         from_inputs = {name: inputs[self.input_names.index(source)] for name, source in self._overwrites.items()}

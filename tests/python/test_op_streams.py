@@ -45,3 +45,18 @@ class Streams(OpCase):
         self.assert_agrees(op, add_rms, moved)
         with self.assertRaisesRegex(ValueError, "weight is on cuda:1"):
             op(**inputs | {"weight": moved["weight"]})
+
+    def test_a_repeated_call_notices_every_change(self):
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        op, inputs = self.op(ADD_RMS, eps="[]"), self.add_rms_inputs(256)
+        for change in [{}, {"x": inputs["x"].T}, {}, {"x": inputs["residual"]}, self.add_rms_inputs(3), {}]:
+            self.assert_close(op(**inputs | change, eps=1e-6), add_rms(**inputs | change))
+        with self.assertRaisesRegex(ValueError, "eps must be a Python number"):
+            op(**inputs, eps=None)
+        traced = make_fx(lambda *tensors: op(*tensors, 1e-6))(*inputs.values())
+        self.assertIn(op.overload, [node.target for node in traced.graph.nodes])
+        inputs["weight"].requires_grad_()
+        with torch.no_grad():
+            self.assertFalse(op(**inputs, eps=1e-6)[0].requires_grad)
+        self.assertTrue(op(**inputs, eps=1e-6)[0].requires_grad)

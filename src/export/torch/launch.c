@@ -31,7 +31,7 @@ Pass *fntune_open(int rank, int operand_count, const fnt_operand *operands, int 
   pass->kernels = (fnt_kernels *)((char *)pass->images + image_bytes);
   for (size_t list = 0; list < lists; list++) {
     fnt_image *images = pass->kernels[list / 2].rows[list % 2] = &pass->images[list * (arch_count + 1)];
-    for (int i = 0; i < arch_count; i++) images[i] = (fnt_image){archs[i], *cubins++, NULL};
+    for (int i = 0; i < arch_count; i++) images[i] = (fnt_image){.arch = archs[i], .code = *cubins++};
   }
   return pass;
 }
@@ -77,8 +77,10 @@ CUresult fntune_launch(const Pass *pass, const int64_t *geometry, const Call *ca
   }
   fnt_plan plan;
   if (!fnt_plan_call(routine, geometry, values, call->workspace, &plan)) return CUDA_ERROR_INVALID_VALUE;
-  CUcontext context = NULL;
+  CUcontext context = NULL, current = NULL;
   CUresult status = primary_context(call->device, &context);
+  if (status == CUDA_SUCCESS) status = cuCtxGetCurrent(&current);
+  if (status == CUDA_SUCCESS && current == context) return fnt_launch(routine, pass->kernels, &plan, call->stream);
   if (status == CUDA_SUCCESS) status = cuCtxPushCurrent_v2(context);
   if (status != CUDA_SUCCESS) return status;
   status = fnt_launch(routine, pass->kernels, &plan, call->stream);
