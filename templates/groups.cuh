@@ -4,27 +4,47 @@
 template <int N>
 constexpr int POWER_OF_TWO_IN = N & -N;
 
+// One lane's share of a group: a vector in every STEP columns from the cursor's. Summing in runs keeps the chains of
+// additions short.
+template <class Kind, int WIDTH, int STEP, class At, class Evaluate>
+__device__ __forceinline__ float share_of_group(const At &first, const Evaluate &evaluate) {
+  constexpr int RUN = 32 * STEP;
+  float total = 0;
+#pragma unroll 1
+  for (int start = 0; start < WIDTH; start += RUN) {
+    float run = 0;
+#pragma unroll 1
+    for (int offset = start; offset < start + RUN && offset < WIDTH; offset += STEP) {
+      run = Kind::join(run, join_columns<Kind>(evaluate(At{first.site, first.column + offset})));
+    }
+    total = Kind::join(total, run);
+  }
+  return total;
+}
+
+// A value that is computed again must get the same bits, or comparing it with itself fails. So a group always has
+// the same SHARES, joined in the same tree, and where fewer lanes line up they take turns at them.
 template <class Kind, int WIDTH, class Io, class Evaluate>
 __device__ __forceinline__ float reduce_group(const Io &io, const Vec<Io::V> &own, const Evaluate &evaluate) {
   static_assert(WIDTH % Io::V == 0);
-  constexpr int V = Io::V, LANES = LEAST<POWER_OF_TWO_IN<WIDTH / V>, Io::LANES>;
+  constexpr int V = Io::V, SHARES = LEAST<POWER_OF_TWO_IN<WIDTH / V>, Io::K::LANES>, LANES = LEAST<SHARES, Io::LANES>;
   if constexpr (LANES * V == WIDTH) {
     return join_lanes<Kind, LANES>(join_columns<Kind>(own));
   } else {
-    // Summing in runs keeps the chains of additions short.
-    constexpr int STEP = LANES * V, RUN = 32 * STEP;
-    const int first = io.column / WIDTH * WIDTH + io.column % STEP;
-    float total = 0;
+    constexpr int TURNS = SHARES / LANES, LEVELS = 5;
+    const int first = io.column / WIDTH * WIDTH + io.column % (LANES * V);
+    float total = 0, waiting[LEVELS] = {};
 #pragma unroll 1
-    for (int start = 0; start < WIDTH; start += RUN) {
-      float run = 0;
-#pragma unroll 1
-      for (int offset = start; offset < start + RUN && offset < WIDTH; offset += STEP) {
-        run = Kind::join(run, join_columns<Kind>(evaluate(Cursor<typename Io::K, LANES>{io.site, first + offset})));
+    for (int turn = 0; turn < TURNS; turn++) {
+      const Cursor<typename Io::K, LANES> at = {io.site, first + turn * LANES * V};
+      total = join_lanes<Kind, LANES>(share_of_group<Kind, WIDTH, SHARES * V>(at, evaluate));
+#pragma unroll
+      for (int level = 0; 1 << level < TURNS; level++) {
+        if ((turn + 1) % (2 << level) == 0) total = Kind::join(waiting[level], total);
+        if ((turn + 1) % (2 << level) == 1 << level) waiting[level] = total;
       }
-      total = Kind::join(total, run);
     }
-    return join_lanes<Kind, LANES>(total);
+    return total;
   }
 }
 

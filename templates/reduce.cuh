@@ -34,11 +34,11 @@ __device__ __forceinline__ float join_columns(const Vec<V> &values) {
   return total;
 }
 
-// Over each aligned run of LANES lanes, all of which get the same bits.
+// Over each aligned run of LANES lanes, all of which get the same bits: neighbours first, then pairs of those.
 template <class Kind, int LANES>
 __device__ __forceinline__ float join_lanes(float value) {
 #pragma unroll
-  for (int distance = LANES / 2; distance > 0; distance /= 2) value = Kind::join(value, shuffle_xor(value, distance));
+  for (int distance = 1; distance < LANES; distance *= 2) value = Kind::join(value, shuffle_xor(value, distance));
   return value;
 }
 

@@ -30,10 +30,10 @@ static bool pick_variant(Arena *arena, const Options *options, const DeviceInfo 
   const Sizes *sizes = &plan->task.sizes;
   const int nearest = fnt_nearest_point(&(fnt_routine){.point_count = choices.count, .points = points},
                                         sizes_columns(sizes), sizes_rows(sizes));
-  *variant = nearest < 0 ? plan->ranked.items[0] : choices.items[nearest].variant;
+  const Winner *winner = nearest < 0 ? NULL : choices.items[nearest].winner;
+  *variant = winner ? choices.items[nearest].variant : plan->ranked.items[0];
   notify("%s: %s, %s", DIRECTION_NAMES[plan->task.direction], variant_text(arena, variant),
-         nearest < 0 ? "the default variant"
-                     : arena_printf(arena, "the winner on %s", choices.items[nearest].winner->device));
+         winner ? arena_printf(arena, "the winner on %s", winner->device) : "the default variant");
   return true;
 }
 

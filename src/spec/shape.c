@@ -67,9 +67,6 @@ static bool read_named_shape(const Reader *reader, const cJSON *shape, const cJS
     }
     if (!read_choices(reader, member, largest_size(problem, dim), &choices[dim])) return false;
   }
-  for (int dim = 0; dim < problem->rank; dim++) {
-    if (choices[dim].count == 0) return REFUSE(reader, sizes, "there is no size for %s", problem->dims[dim]);
-  }
   return true;
 }
 
@@ -77,6 +74,7 @@ static bool list_points(const Reader *reader, const cJSON *place, const Choices 
   Problem *problem = reader->problem;
   int count = 1;
   for (int dim = 0; dim < problem->rank; dim++) {
+    if (choices[dim].count == 0) return REFUSE(reader, place, "there is no size for %s", problem->dims[dim]);
     count *= choices[dim].count;
     if (count > MAX_POINTS) return REFUSE(reader, place, "these make more than the limit of %d points", MAX_POINTS);
   }

@@ -50,7 +50,7 @@ static void read_field(Arena *arena, sqlite3_stmt *statement, int index, const F
 static bool run_query(Store *store, Arena *arena, const Query *query, void *list, Error *error) {
   sqlite3_stmt *statement;
   if (sqlite3_prepare_v2(store->connection, query->sql, -1, &statement, NULL) != SQLITE_OK) return refuse(store, error);
-  for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
+  for (int i = 0; query->parameters && i < sqlite3_bind_parameter_count(statement); i++)
     bind_field(statement, i + 1, &query->parameters[i], query->source);
   int step;
   while ((step = sqlite3_step(statement)) == SQLITE_ROW) {

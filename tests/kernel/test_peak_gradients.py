@@ -1,7 +1,6 @@
 """Gradients that depend on which element is largest.
 
-`check` is slack here: it cannot rule out that a computed value misses its own maximum. A kernel that computed the
-value twice, in two ways, would lose the gradient.
+A kernel that computed a value twice, in two ways, would find it unequal to its own maximum and lose the gradient.
 """
 
 import support
@@ -23,7 +22,7 @@ class PeakGradients(ValueCase):
             "shape": [9, 96],
             "dtype": "fp32",
             "inputs": {"x": True, "w": True},
-            "formula": ["v = x * w + w / 3", "y = x + amax(v) + amax(v, 8) + amax(v, 12)"],
+            "formula": ["v = x * w + w / 3 + mean(x * w, 32)", "y = x + amax(v) + amax(v, 8) + amax(v, 12)"],
             "outputs": {"y": True},
             "backward": True,
         }
