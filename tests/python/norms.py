@@ -38,4 +38,9 @@ def rotary_products(x, cos, sin):
     return torch.cat([left * cos - right * sin, right * cos + left * sin], -1)
 
 
+def rotary_complex(x, turns):
+    numbers = torch.view_as_complex(x.float().reshape(*x.shape[:-1], -1, 2))
+    return torch.view_as_real(numbers * turns).flatten(-2).type_as(x)
+
+
 ROTARY = rotary_halves, rotary_pairs, rotary_assigned, rotary_products

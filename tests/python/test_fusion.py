@@ -1,9 +1,10 @@
 """The torch.compile backend: what it fuses, and that what it cannot fuse stays right."""
 
 import functools
+from unittest import mock
 
 from python.exported import OpCase, gated, torch
-from python.norms import ROTARY, layer, rms, rotary_halves, rotary_pairs
+from python.norms import ROTARY, layer, rms, rotary_complex, rotary_halves, rotary_pairs
 
 
 class FusionCase(OpCase):
@@ -167,6 +168,18 @@ class Fusion(FusionCase):
                 with self.subTest(rotary=rotary.__name__, arrangement=arrangement.__name__):
                     specs = self.fused(functools.partial(arrangement, rotary), *inputs)
                     self.assertEqual({"rotate_" in spec["formula"][-1] for spec in specs}, {True})
+
+    def test_rotary_embedding_by_complex_numbers(self):
+        def function(x, turns):
+            return rotary_complex(rms(x).unflatten(-1, (4, 16)), turns)
+
+        (spec,) = self.fused(function, *self.rows(), torch.view_as_complex(self.random(5, 1, 8, 2)))
+        self.assertIn("rotate_pairs", spec["formula"][-1])
+
+    def test_a_failed_search_warns_and_leaves_the_chain(self):
+        failure = mock.patch("fntune.tuning.tune", side_effect=RuntimeError("no variant passed"))
+        with failure, self.assertWarnsRegex(UserWarning, "no variant passed"):
+            self.assertEqual(self.fused(lambda x: rms(x) * 17, *self.rows()), [])
 
     def test_lookalikes_of_a_rotation_are_left_as_they_are(self):
         for function in (

@@ -4,7 +4,7 @@ import functools
 
 import support
 from python.exported import ADD_RMS, OpCase, add_rms, gated, torch
-from python.norms import ROTARY, layer, rms
+from python.norms import ROTARY, layer, rms, rotary_complex
 
 
 class TracingCase(OpCase):
@@ -81,6 +81,10 @@ class Formulas(TracingCase):
                     op = self.trace(function, self.random(2, 5, 64, grad=True), *self.random(2, 5, 1, 16))
                     inputs = self.random(3, 7, 64), *self.random(2, 7, 1, 16)
                     self.assert_close(op(*inputs), function(*inputs))
+
+    def test_rotary_embedding_by_complex_numbers(self):
+        x, turns = self.random(2, 5, 4, 16, dtype=torch.bfloat16), torch.view_as_complex(self.random(5, 1, 8, 2))
+        self.assertIn("rotate_pairs", self.formula(lambda x, turns: rotary_complex(rms(x), turns), x, turns)[-1])
 
     def test_views_of_arguments_keep_their_strides(self):
         def modulated(x, table):

@@ -43,8 +43,9 @@ class Blank:
 
     def draw(self, generator: torch.Generator) -> torch.Tensor:
         """Off centre, so that a layer norm cannot pass for an RMS norm."""
-        values = 0.5 + torch.randn(tuple(self.shape), generator=generator, device=generator.device)
-        values = values if self.dtype.is_floating_point else (16 * values).clamp(-127, 127)
+        drawn_as = torch.complex64 if self.dtype.is_complex else torch.float32
+        values = 0.5 + torch.randn(tuple(self.shape), dtype=drawn_as, generator=generator, device=generator.device)
+        values = values if self.dtype.is_floating_point or self.dtype.is_complex else (16 * values).clamp(-127, 127)
         return values.to(self.device, self.dtype).requires_grad_(self.requires_grad)
 
 

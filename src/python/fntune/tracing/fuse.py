@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -60,7 +61,7 @@ def fuse(module: GraphModule) -> Iterator[Outcome]:
         if not norm._erased:
             try:
                 yield _fuse_chain(norm, stretches)
-            except (ValueError, RuntimeError) as error:
+            except Inexpressible as error:
                 yield Outcome((_place_of(norm),), reason=str(error))
     graph.lint()
     module.recompile()
@@ -90,7 +91,11 @@ def _fuse_chain(norm: Node, stretches: Mapping[Node, int]) -> Outcome:
 
     key = json.dumps(spec), device
     if key not in _ops:
-        _ops[key] = tuning.tune(spec, device=device)
+        try:
+            _ops[key] = tuning.tune(spec, device=device)
+        except (ValueError, RuntimeError) as error:
+            warnings.warn(f"fntune leaves {_place_of(norm)} to Inductor: {error}", stacklevel=1)
+            raise Inexpressible(str(error)) from error
     outcome = Outcome(tuple(_place_of(step) for step in region.steps if is_norm(step)), spec)
     splice(region, _ops[key].overload, match_requires_grad=trains)
     remove_unused(norm.graph)

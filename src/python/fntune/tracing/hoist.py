@@ -80,7 +80,7 @@ def _hoist_over_tokens(cat: Node, parts: list[Any], is_wanted: Callable[[Node], 
     alike = all(
         is_tensor(part) and (example(part).dtype, example(part).ndim) == (whole.dtype, whole.ndim) for part in parts
     )
-    if not alike or not isinstance(dim, int) or "axis" in cat.kwargs:
+    if not alike or not isinstance(dim, int) or cat.kwargs.keys() - {"tensors", "dim"}:
         return
     dim = dim % whole.ndim - whole.ndim
     steps = _embedding_after(cat, lambda table: True) if dim != -1 and all(map(is_wanted, parts)) else []

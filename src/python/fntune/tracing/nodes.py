@@ -15,6 +15,7 @@ RESHAPES = {"view", "reshape", "unflatten", "flatten"}
 SPLITS = {"chunk", "split", "split_with_sizes", "unbind"}
 VIEWS = RESHAPES | SPLITS | {"getitem", "slice", "select", "narrow", "alias", "expand", "expand_as", "view_as"}
 VIEWS |= {"squeeze", "unsqueeze", "transpose", "permute", "t", "numpy_T", "mT", "movedim"}
+COMPLEX_VIEWS = {"view_as_complex", "view_as_real", "real", "imag"}
 SIZE_QUERIES = {"size", "sym_size"}
 JOINS = {"cat", "stack"}
 

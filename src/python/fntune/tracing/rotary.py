@@ -3,6 +3,7 @@
 The parts are views, so they are told by their sizes, strides and offsets, however the program spelt them.
 """
 
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -54,6 +55,8 @@ def rewrite_rotary(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
         if join:
             _rewrite_rotation(join, is_wanted)
             _rewrite_products(join, is_wanted)
+        elif name_of(node) in RESHAPES and is_tensor(node):
+            _rewrite_complex_product(node, is_wanted)
 
 
 def _place_in(part: torch.Tensor, whole: Node) -> Half | None:
@@ -74,12 +77,14 @@ def _place_in(part: torch.Tensor, whole: Node) -> Half | None:
     return Half(whole, interleaved, second) if second or equal(offset, 0) else None
 
 
-def _as_half(node: Any) -> Half | None:
+def _as_half(node: Any, index: Any = ...) -> Half | None:
+    """What `node[index]` is a half of, if it is one."""
     ancestor = node
     while is_tensor(node) and name_of(ancestor) in VIEWS:
         ancestor = source_of(ancestor)
         aliased = is_tensor(ancestor) and storage_of(ancestor) == storage_of(node)
-        if aliased and example(ancestor).dtype == example(node).dtype and (half := _place_in(example(node), ancestor)):
+        alike = aliased and example(ancestor).dtype == example(node).dtype
+        if alike and (half := _place_in(example(node)[index], ancestor)):
             return half
     return None
 
@@ -172,6 +177,24 @@ def _rewrite_products(join: Join, is_wanted: Callable[[Node], bool]) -> None:
             if whole and is_wanted(whole) and fixed_width(cos) == fixed_width(sin) == fixed_width(a) > 1:
                 _replace_products(join, whole, cos, sin)
                 return
+
+
+def _rewrite_complex_product(result: Node, is_wanted: Callable[[Node], bool]) -> None:
+    """view_as_real(view_as_complex(pairs) * turns), flattened"""
+    real = source_of(result)
+    factors = _two_tensors(source_of(real), "mul") if name_of(real) == "view_as_real" else []
+    for numbers, turns in itertools.permutations(factors, 2):
+        half = _as_half(source_of(numbers), (..., 0)) if name_of(numbers) == "view_as_complex" else None
+        if not half or half != (half.whole, True, False) or example(turns).dtype != torch.complex64:
+            continue
+        whole = example(half.whole)
+        fits = whole.dtype == torch.float32 and same_sizes(whole.shape, example(result).shape)
+        fits = fits and fixed_width(turns) == fixed_width(numbers) > 1
+        if fits and is_wanted(half.whole) and undisturbed([source_of(numbers), result]):
+            insert = Inserter(result)
+            cos, sin = insert(torch.real, turns), insert(torch.imag, turns)
+            _replace_products(Join(result, None, None, interleaved=True), half.whole, cos, sin)
+            return
 
 
 def _replace_products(join: Join, whole: Node, cos: Node, sin: Node) -> None:

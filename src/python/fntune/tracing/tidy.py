@@ -6,6 +6,7 @@ from torch.fx import Graph, Node
 from .effects import is_barrier, may_write
 from .nodes import (
     CASTS,
+    COMPLEX_VIEWS,
     JOINS,
     SIZE_QUERIES,
     VIEWS,
@@ -23,7 +24,10 @@ from .steps import STEPS
 # Marks a value that the program cast to the dtype it already had: the formula still rounds it.
 CAST_EXPLICITLY = "fntune_cast_explicitly"
 
-_REMOVABLE = STEPS | VIEWS | SIZE_QUERIES | JOINS | {"empty_like", "floordiv", "_assert_tensor_metadata"}
+_REMOVABLE = (
+    STEPS | VIEWS | COMPLEX_VIEWS | SIZE_QUERIES | JOINS
+_REMOVABLE |= {"empty_like", "floordiv", "_assert_tensor_metadata"}
+)
 
 
 def tidy(graph: Graph) -> None:

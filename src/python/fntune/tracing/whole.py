@@ -7,6 +7,7 @@ from torch.fx import Graph, Node
 from .effects import is_barrier
 from .expression import variable
 from .nodes import (
+    COMPLEX_VIEWS,
     VIEWS,
     Inexpressible,
     example,
@@ -22,7 +23,7 @@ from .nodes import (
 from .region import Region
 from .steps import ACROSS_COLUMNS, STEPS, translate
 
-_REARRANGEMENTS = VIEWS | {"repeat_interleave"}
+_REARRANGEMENTS = VIEWS | COMPLEX_VIEWS | {"repeat_interleave"}
 
 
 def whole_region(graph: Graph) -> Region:
