@@ -24,10 +24,8 @@ from .steps import STEPS
 # Marks a value that the program cast to the dtype it already had: the formula still rounds it.
 CAST_EXPLICITLY = "fntune_cast_explicitly"
 
-_REMOVABLE = (
-    STEPS | VIEWS | COMPLEX_VIEWS | SIZE_QUERIES | JOINS
+_REMOVABLE = STEPS | VIEWS | COMPLEX_VIEWS | SIZE_QUERIES | JOINS
 _REMOVABLE |= {"empty_like", "floordiv", "_assert_tensor_metadata"}
-)
 
 
 def tidy(graph: Graph) -> None:
