@@ -27,6 +27,7 @@ static uint64_t random_state;
     abort(); /* for analysers: it jumped */ \
   } while (0)
 #define EXPECT_OK(call) EXPECT(call, "%s", error->message)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is being declared
 #define FOR_EACH(item, array) for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT_OF(array); item++)
 
 static inline void expect_refusal(bool accepted, const char *cause) {

@@ -127,7 +127,7 @@ TEST(norms_groups_rotations_and_powers_match_closed_forms) {
       double row[COLUMNS];
       for (int i = 0; i < COLUMNS; i++) row[i] = element(tensors.items, n - n % COLUMNS + i);
       expect_rounding_of(sample->expression, element(y, n / span),
-                         sample->closed_form(row, n % COLUMNS, sample->number));
+                         sample->closed_form(row, (int)(n % COLUMNS), sample->number));
     }
   }
 }
