@@ -162,9 +162,13 @@ class Fusion(FusionCase):
         def after_joining_tokens(rotary, a, b, cos, sin):
             return rotary(torch.cat([rms(each.unflatten(-1, (4, 16))) for each in (a, b)], 1), cos, sin)
 
+        def transposed(rotary, a, b, cos, sin):
+            heads = rms(torch.cat([a, b], 1).unflatten(-1, (4, 16))).transpose(1, 2)
+            return rotary(heads, cos[:, 0], sin[:, 0])
+
         inputs = *self.rows(), self.random(2, 3, 64, grad=True), *self.random(2, 8, 1, 16)
         for rotary in ROTARY:
-            for arrangement in across_heads, after_joining_tokens:
+            for arrangement in across_heads, after_joining_tokens, transposed:
                 with self.subTest(rotary=rotary.__name__, arrangement=arrangement.__name__):
                     specs = self.fused(functools.partial(arrangement, rotary), *inputs)
                     self.assertEqual({"rotate_" in spec["formula"][-1] for spec in specs}, {True})

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from .nodes import example, is_tensor, name_of, storage_of, tensor_inputs, with_memory_order
+from .nodes import example, is_tensor, name_of, storage_of, tensor_inputs
 
 _ASSIGNMENTS = {"setitem", "delitem", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "imatmul"}
 _ASSIGNMENTS |= {"iand", "ior", "ixor", "ilshift", "irshift"}
@@ -44,7 +44,7 @@ def is_barrier(node: Node) -> bool:
     if node.op in ("placeholder", "get_attr"):
         return False
     is_operator = isinstance(node.target, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
-    known = bool(name_of(node)) or is_operator or node.target in (getattr, with_memory_order)
+    known = bool(name_of(node)) or is_operator or node.target is getattr
     return not known or not isinstance(example(node), _VALUES) or may_write(node) or name_of(node) in _QUIET_WRITERS
 
 

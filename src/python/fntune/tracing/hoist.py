@@ -1,4 +1,4 @@
-"""Moves a rotary embedding up to its norm, past a concatenation of tokens or a split into heads."""
+"""Moves a rotary embedding up to its norm, past a concatenation of tokens, a split into heads or a transposition."""
 
 import operator
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
+from torch.utils._pytree import tree_leaves
 
 from . import markers
 from .effects import undisturbed
@@ -35,6 +36,8 @@ def hoist_rotary(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
             _hoist_over_tokens(node, list(source), is_wanted)
         elif name_of(node) in RESHAPES and is_tensor(node) and is_tensor(source):
             _hoist_over_heads(node, source, is_wanted)
+        elif name_of(node) in ("transpose", "permute") and is_tensor(node) and not node.kwargs:
+            _hoist_over_transposition(node, source, is_wanted)
 
 
 def _embedding_after(start: Node, accepts_table: Callable[[torch.Tensor], bool]) -> list[Node]:
@@ -118,3 +121,21 @@ def _hoist_over_heads(split: Node, row: Node, is_wanted: Callable[[Node], bool])
         )
 
     insert.finish(insert("unflatten", _repeat_on(insert, steps, {split: row}, for_every_head), -1, (heads, width)))
+
+
+def _hoist_over_transposition(view: Node, rows: Node, is_wanted: Callable[[Node], bool]) -> None:
+    rank = example(view).ndim
+    if view.all_input_nodes != [rows] or rank < 3:
+        return
+    dims = [dim % rank for dim in tree_leaves(view.args[1:])]
+    swapped = {dims[0]: dims[1], dims[1]: dims[0]}
+    order = dims if name_of(view) == "permute" else [swapped.get(dim, dim) for dim in range(rank)]
+    steps = _embedding_after(view, lambda table: True) if order[-1] == rank - 1 and is_wanted(rows) else []
+    if not steps:
+        return
+    insert = Inserter(steps[-1])
+
+    def transposed_back(table: Node) -> Node:
+        return insert(markers.arranged, table, markers.inverse(order)) if example(table).ndim > 1 else table
+
+    insert.finish(insert("permute", _repeat_on(insert, steps, {view: rows}, transposed_back), order))

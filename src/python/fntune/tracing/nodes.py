@@ -10,6 +10,8 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.fx.node import map_arg
 
+from . import markers
+
 CASTS = {"to", "_to_copy", "type", "type_as", "float", "half", "bfloat16"}
 RESHAPES = {"view", "reshape", "unflatten", "flatten"}
 SPLITS = {"chunk", "split", "split_with_sizes", "unbind"}
@@ -51,7 +53,7 @@ def name_of(node: object) -> str:
     else:
         name = getattr(target, "__name__", "")
         public = any(getattr(home, name, None) is target for home in (torch, torch.nn.functional, operator))
-        name = name if public or getattr(target, "__module__", "") == f"{__package__}.markers" else ""
+        name = name if public or getattr(target, "__module__", "") == markers.__name__ else ""
     return _ALIASES.get(name, name)
 
 
@@ -145,7 +147,7 @@ class Inserter:
             result = self("to", result, expected.dtype)
         order = memory_order(expected)
         if not is_dense_in(example(result), order):
-            result = self(with_memory_order, result, order)
+            result = self(markers.with_memory_order, result, order)
         self._replaced.replace_all_uses_with(result)
 
 
@@ -164,11 +166,3 @@ def is_dense_in(value: torch.Tensor, order: Sequence[int]) -> bool:
             return False
         stride *= size
     return True
-
-
-def inverse(order: Sequence[int]) -> list[int]:
-    return [order.index(dim) for dim in range(len(order))]
-
-
-def with_memory_order(value: torch.Tensor, order: list[int]) -> torch.Tensor:
-    return value.permute(order).contiguous().permute(inverse(order))

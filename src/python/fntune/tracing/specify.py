@@ -5,10 +5,10 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import torch
 from torch.fx import Node
 
 from .expression import Expression, count_uses, formula_lines, variable
+from .markers import arranged
 from .nodes import Inexpressible, equal, example, fixed_width, is_dense_in, label_of, name_of, size_now, source_of
 from .region import Region
 from .steps import ACROSS_COLUMNS, DTYPES, FLOATS, INCOMPLETE, rounded, translate
@@ -65,13 +65,6 @@ def _evaluate(region: Region, names: Mapping[Node, str], width: int) -> dict[Nod
         is_stored = step in region.outputs or step.meta.get(CAST_EXPLICITLY)
         values[step] = rounded(value, example(step).dtype) if is_stored and example(step).dtype in DTYPES else value
     return values
-
-
-def arranged(value: torch.Tensor, order: list[int]) -> torch.Tensor:
-    """An input as the kernel takes it. This also runs in the graph."""
-    if value.ndim <= 1:
-        return value.reshape(1) if value.ndim == 0 else value
-    return value if order == sorted(order) else value[(None,) * (len(order) - value.ndim)].permute(order)
 
 
 def _operand(region: Region, node: Node, dims: list[str]) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from typing import Any
 
 from torch.fx import Node
 
-from .nodes import example, inverse, memory_order, with_memory_order
+from .markers import arranged, inverse, with_memory_order
+from .nodes import example, memory_order
 from .region import Region
-from .specify import arranged
 
 
 def splice(region: Region, op: Callable[..., Any], *, match_requires_grad: bool) -> None:

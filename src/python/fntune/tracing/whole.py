@@ -23,7 +23,7 @@ from .nodes import (
 from .region import Region
 from .steps import ACROSS_COLUMNS, STEPS, translate
 
-_REARRANGEMENTS = VIEWS | COMPLEX_VIEWS | {"repeat_interleave"}
+_REARRANGEMENTS = VIEWS | COMPLEX_VIEWS | {"repeat_interleave", "arranged"}
 
 
 def whole_region(graph: Graph) -> Region:
