@@ -72,18 +72,20 @@ static bool read_named_shape(const Reader *reader, const cJSON *shape, const cJS
 
 static bool list_points(const Reader *reader, const cJSON *place, const Choices *choices) {
   Problem *problem = reader->problem;
+  const int rank = problem->rank;
   int count = 1;
-  for (int dim = 0; dim < problem->rank; dim++) {
+  for (int dim = 0; dim < rank; dim++) {
     if (choices[dim].count == 0) return REFUSE(reader, place, "there is no size for %s", problem->dims[dim]);
     count *= choices[dim].count;
     if (count > MAX_POINTS) return REFUSE(reader, place, "these make more than the limit of %d points", MAX_POINTS);
   }
   for (int point = 0; point < count; point++) {
     Sizes *sizes = PUSH(reader->arena, &problem->points);
-    sizes->rank = problem->rank;
+    sizes->rank = rank;
     double elements = 1;
-    for (int dim = problem->rank - 1, rest = point; dim >= 0; rest /= choices[dim--].count) {
-      sizes->of[dim] = choices[dim].items[rest % choices[dim].count];
+    for (int dim = 0, run = count; dim < rank; dim++) {
+      run /= choices[dim].count;
+      sizes->of[dim] = choices[dim].items[point / run % choices[dim].count];
       elements *= (double)sizes->of[dim];
     }
     if (elements > (double)MAX_ELEMENTS)

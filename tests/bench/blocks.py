@@ -78,9 +78,9 @@ def measure(name, train, gpu, everyone, list_kernels):
         everyone.wait()
     with gpu:
         eager_errors, fused_errors = trial.errors(blocks[0]), trial.errors(blocks[2])
+        print(f"{name}\n{outcomes}\neager's errors {eager_errors}\nfntune's {fused_errors}", file=sys.stderr)
         runs = [capture(functools.partial(trial.run, block)) for block in blocks]
         times = median_times(runs)
-        print(f"{name}\n{outcomes}", file=sys.stderr)
         for backend, run in zip(BACKENDS, runs[1:], strict=True) if list_kernels else ():
             print_kernels(f"{name} under {backend}", run)
     norms = sum(len(outcome.norms) for outcome in outcomes.fused)
