@@ -5,6 +5,7 @@ Usage: run.py [PATTERN...]      Only the tests whose names match one of these re
 
 import collections
 import concurrent.futures
+import functools
 import multiprocessing
 import os
 import re
@@ -31,6 +32,7 @@ def load(module):
         return [unittest.FunctionTestCase(unittest.skip(str(reason))(lambda: None))]
 
 
+@functools.cache
 def find_tests():
     """Each test's name, and how to run it."""
     found = {f"{path.parent.name}.{path.stem}": SANITISED.with_name(path.stem) for path in TESTS.glob("*/test_*.c")}
@@ -64,25 +66,26 @@ def run_case(test):
 
 def run_one(name):
     start = time.monotonic()
-    test = FOUND[name]
+    test = find_tests()[name]
     counts, detail = run_case(test) if isinstance(test, unittest.TestCase) else run_program(test)
     return name, counts, detail, time.monotonic() - start
 
 
 def runs_alone(name):
-    return hasattr(getattr(FOUND[name], name.rpartition(".")[2], None), "runs_alone")
+    return hasattr(getattr(find_tests()[name], name.rpartition(".")[2], None), "runs_alone")
 
 
 def outcomes(names):
     workers = len(os.sched_getaffinity(0))
-    with concurrent.futures.ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("fork")) as pool:
+    # Importing a model library may start CUDA, which does not survive a fork.
+    with concurrent.futures.ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn")) as pool:
         futures = [pool.submit(run_one, name) for name in names if not runs_alone(name)]
         yield from (future.result() for future in concurrent.futures.as_completed(futures))
     yield from (run_one(name) for name in names if runs_alone(name))
 
 
 def main(patterns):
-    names = [name for name in FOUND if not patterns or any(re.search(pattern, name) for pattern in patterns)]
+    names = [name for name in find_tests() if not patterns or any(re.search(pattern, name) for pattern in patterns)]
     totals, skips = collections.Counter(), collections.Counter()
     for name, counts, detail, seconds in outcomes(names):
         totals += counts
@@ -97,5 +100,4 @@ def main(patterns):
 
 
 if __name__ == "__main__":
-    FOUND = find_tests()
     sys.exit(main(sys.argv[1:]))

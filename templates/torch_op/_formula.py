@@ -67,7 +67,7 @@ def _leaf(node: Node, routine: Routine, sizes: Sizes, values: Mapping[str, Any])
 def _apply(node: Node, args: list[torch.Tensor], sizes: Sizes) -> torch.Tensor:
     if node.op in ("sum", "amax", "rotate_half"):
         groups = _count(node.width, sizes)
-        grouped = args[0].unflatten(-1, (groups, args[0].size(-1) // groups))
+        grouped: torch.Tensor = args[0].unflatten(-1, (groups, args[0].size(-1) // groups))
         if node.op != "rotate_half":
             return grouped.sum(-1) if node.op == "sum" else grouped.abs().amax(-1)
         first, second = grouped.chunk(2, -1)
