@@ -48,7 +48,7 @@ static bool find_winners(Arena *arena, const Options *options, const DeviceInfo 
     say_whose(arena, *choices, i);
     if (!winner_staleness(arena, &choices->items[i], &stale, error)) return false;
     if (!stale) continue;
-    notify("warning: %s: the winner is stale, since %s; to check it again, run: %s",
+    notify("warning: %s: the winner is stale, since %s; to check and time it again, run: %s --force",
            task_text(arena, &choices->items[i].task), stale,
            command_line(arena, options, "search", problem->source, options->overrides));
   }

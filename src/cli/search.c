@@ -11,11 +11,7 @@
 
 enum { GPU_VARIANTS = 48, EMULATOR_VARIANTS = 3 };
 
-typedef struct {
-  Plan plan;
-  Hash check_hash;
-} Job;
-typedef LIST(Job) Jobs;
+typedef LIST(Plan) Plans;
 
 static bool read_problems(Arena *arena, const Options *options, Tasks *tasks, Error *error) {
   if (options->operands.count < 2) return FAIL_INPUT(error, "search needs a spec; see `fntune search --help`");
@@ -33,8 +29,8 @@ static bool read_problems(Arena *arena, const Options *options, Tasks *tasks, Er
 }
 
 // A point's two passes stay in one shard.
-static bool plan_jobs(Arena *arena, const Options *options, Tasks tasks, const GpuLimits *gpu, Jobs *jobs,
-                      Error *error) {
+static bool plan_tasks(Arena *arena, const Options *options, Tasks tasks, const GpuLimits *gpu, Plans *plans,
+                       Error *error) {
   Hash check_hash = {{0}};
   for (int i = 0, point = -1; i < tasks.count; i++) {
     const Task *task = &tasks.items[i];
@@ -42,9 +38,9 @@ static bool plan_jobs(Arena *arena, const Options *options, Tasks tasks, const G
       return false;
     point += task->direction == FORWARD;
     if (point % options->shards != options->shard) continue;
-    Job *job = PUSH(arena, jobs);
-    job->check_hash = check_hash;
-    if (!plan_task(arena, task, gpu, &job->plan, error)) return false;
+    Plan *plan = PUSH(arena, plans);
+    plan->check_hash = check_hash;
+    if (!plan_task(arena, task, gpu, plan, error)) return false;
   }
   return true;
 }
@@ -87,17 +83,17 @@ static bool note_spec(Arena *arena, Store *store, const Problem *problem, const 
   return store_note_spec(store, problem->name, &spec, error);
 }
 
-static bool run_jobs(Arena *arena, const Options *options, Tuner *tuner, Jobs jobs, Error *error) {
+static bool tune_all(Arena *arena, const Options *options, Tuner *tuner, Plans plans, Error *error) {
   Table table = {arena, WINNER_ALIGNMENT "rl", {0}};
   table_add_headings(&table, WINNER_HEADINGS "|tried|rejected");
   cJSON *results = results_new(arena);
   const Problem *noted = NULL;
   int failures = 0;
   bool going = true;
-  for (const Job *job = jobs.items; going && job < jobs.items + jobs.count; job++) {
-    const Task *task = &job->plan.task;
+  for (const Plan *plan = plans.items; going && plan < plans.items + plans.count; plan++) {
+    const Task *task = &plan->task;
     Tuned tuned;
-    const bool found = tune(arena, tuner, &job->plan, job->check_hash, &tuned, error);
+    const bool found = tune(arena, tuner, plan, &tuned, error);
     progress_clear();
     going = found || (error->status == STATUS_FAILED && tuned.trials.count > 0);
     if (!going) break;
@@ -115,17 +111,17 @@ static bool run_jobs(Arena *arena, const Options *options, Tuner *tuner, Jobs jo
     table_print(&table);
   }
   return going &&
-         (failures == 0 || FAIL(error, STATUS_FAILED, "no variant passed for %d of %d points", failures, jobs.count));
+         (failures == 0 || FAIL(error, STATUS_FAILED, "no variant passed for %d of %d points", failures, plans.count));
 }
 
 static bool run_search(Arena *arena, const Options *options, Error *error) {
   Tasks tasks = {0};
-  Jobs jobs = {0};
+  Plans plans = {0};
   Tuner *tuner = NEW(arena, Tuner, 1);
   const DeviceInfo *device = &tuner->worker.settings.device;
   if (!read_problems(arena, options, &tasks, error) || !store_open(arena, options->database, &tuner->store, error) ||
       !find_device(options, &tuner->worker.settings, error) ||
-      !plan_jobs(arena, options, tasks, &device->limits, &jobs, error)) {
+      !plan_tasks(arena, options, tasks, &device->limits, &plans, error)) {
     return false;
   }
   const int usual = options->given[OPTION_EXHAUSTIVE] ? INT_MAX
@@ -135,7 +131,7 @@ static bool run_search(Arena *arena, const Options *options, Error *error) {
                                   progress_show};
   tuner->force = options->given[OPTION_FORCE];
   interrupts_catch();
-  const bool searched = run_jobs(arena, options, tuner, jobs, error);
+  const bool searched = tune_all(arena, options, tuner, plans, error);
   worker_stop(&tuner->worker);
   return searched;
 }

@@ -8,6 +8,7 @@ typedef struct {
   Task task;
   KernelOp op;
   Variants ranked;
+  Hash check_hash;  // from check_options_hash, for a search
 } Plan;
 
 bool plan_task(Arena *arena, const Task *task, const GpuLimits *gpu, Plan *plan, Error *error);

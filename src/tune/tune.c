@@ -18,17 +18,22 @@ Winner winner_of_task(Arena *arena, const Task *task) {
 }
 
 // All that is known of a winner before it is found.
-static Winner blank_winner(Arena *arena, const WorkerSettings *settings, const Task *task, Hash check_hash,
-                           const NvrtcInfo *nvrtc) {
+static Winner blank_winner(Arena *arena, const WorkerSettings *settings, const Task *task, const NvrtcInfo *nvrtc) {
   Winner winner = winner_of_task(arena, task);
   winner.device = settings->device.name;
   winner.arch = settings->device.limits.arch;
   winner.cache = settings->warm ? "warm" : "cold";
-  winner.check_hash = hash_text(arena, check_hash);
+
   winner.nvrtc = arena_printf(arena, "%s", nvrtc->version);
   winner.driver = settings->device.driver;
   winner.stored_at = time(NULL);
   return winner;
+}
+
+// All that a passed check depends on, so that it is done again just when one of them changes.
+static const char *what_is_checked(Arena *arena, const Plan *plan, const Variant *variant, const char *nvrtc) {
+  const Hash source = variant_source_hash(&plan->op, variant);
+  return hash_text(arena, hash_string(arena_printf(arena, "%s %s %s", plan->check_hash.hex, source.hex, nvrtc)));
 }
 
 // Its record of how it was built stays, since its time belongs to that build.
@@ -43,7 +48,7 @@ static bool check_again(Arena *arena, Tuner *tuner, const Plan *plan, const Vari
            reply.error.message);
     return store_remove(tuner->store, stored, error);
   }
-  stored->check_hash = tuned->winner.check_hash;
+  stored->check_hash = what_is_checked(arena, plan, variant, tuned->winner.nvrtc);
   if (strcmp(build.hash.hex, stored->cubin_hash) == 0) {
     stored->source_hash = hash_text(arena, variant_source_hash(&plan->op, variant));
     stored->nvrtc = tuned->winner.nvrtc;
@@ -64,8 +69,7 @@ static bool look_up(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, 
     const bool same = strcmp(stored->device, wanted->device) == 0 && stored->arch == wanted->arch &&
                       strcmp(stored->cache, wanted->cache) == 0;
     if (!same || !winner_variant(stored, &plan->task, &variant)) continue;
-    tuned->cached = strcmp(stored->check_hash, wanted->check_hash) == 0 && strcmp(stored->nvrtc, wanted->nvrtc) == 0 &&
-                    strcmp(stored->source_hash, variant_source_hash(&plan->op, &variant).hex) == 0;
+    tuned->cached = strcmp(stored->check_hash, what_is_checked(arena, plan, &variant, wanted->nvrtc)) == 0;
     if (!tuned->cached && !check_again(arena, tuner, plan, &variant, stored, tuned, error)) return false;
     name_winner(arena, &plan->task, stored);
     if (tuned->cached) tuned->winner = *stored;
@@ -89,17 +93,18 @@ static bool search_and_store(Arena *arena, Tuner *tuner, const Plan *plan, Tuned
   winner->us = result.winner->us;
   winner->copy_us = result.copy_us;
   winner->source_hash = hash_text(arena, variant_source_hash(&plan->op, &result.winner->variant));
+  winner->check_hash = what_is_checked(arena, plan, &result.winner->variant, winner->nvrtc);
   winner->cubin_hash = hash_text(arena, result.winner->cubin_hash);
   tuned->coverage = result.coverage;
   return store_put(tuner->store, winner, &tuned->trials, error);
 }
 
-bool tune(Arena *arena, Tuner *tuner, const Plan *plan, Hash check_hash, Tuned *tuned, Error *error) {
+bool tune(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, Error *error) {
   const double start = seconds_now();
   NvrtcInfo nvrtc;
   *tuned = (Tuned){0};
   if (!nvrtc_find(&nvrtc, error)) return false;
-  tuned->winner = blank_winner(arena, &tuner->worker.settings, &plan->task, check_hash, &nvrtc);
+  tuned->winner = blank_winner(arena, &tuner->worker.settings, &plan->task, &nvrtc);
   const bool found = (tuner->force || look_up(arena, tuner, plan, tuned, error)) &&
                      (tuned->cached || search_and_store(arena, tuner, plan, tuned, error));
   tuned->seconds = seconds_now() - start;

@@ -20,7 +20,7 @@ typedef struct {
 } Tuned;
 
 // STATUS_FAILED if no variant passes; `tuned->trials` then say why.
-bool tune(Arena *arena, Tuner *tuner, const Plan *plan, Hash check_hash, Tuned *tuned, Error *error);
+bool tune(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, Error *error);
 
 // What the task alone says of its winner.
 Winner winner_of_task(Arena *arena, const Task *task);

@@ -90,17 +90,7 @@ def measure(name, train, gpu, everyone, list_kernels):
     return [*cells, f"{fused_errors['output 0']:.2e}", f"{fused_errors[worst] / eager_errors[worst]:.2f} ({worst})"]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--train", action="store_true", help="time forward and backward")
-    parser.add_argument("--kernels", action="store_true", help="list each kernel and its time, on stderr")
-    parser.add_argument("blocks", nargs="*", default=list(BLOCKS))
-    options = parser.parse_args()
-    context, count = multiprocessing.get_context("spawn"), len(options.blocks)
-    with context.Manager() as manager, concurrent.futures.ProcessPoolExecutor(count, context) as pool:
-        shared = options.train, manager.Lock(), manager.Barrier(count), options.kernels
-        rows = [pool.submit(measure, name, *shared) for name in options.blocks]
-        concurrent.futures.wait(rows)
+def print_table(options, rows):
     passes = "Forward and backward" if options.train else "Forward"
     print(f"\n### {passes}, bf16, on {torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print(
@@ -112,6 +102,20 @@ def main():
         if row.exception():
             traceback.print_exception(row.exception())
         print(f"| {name} | failed |" if row.exception() else f"| {' | '.join(row.result())} |")
+        sys.stdout.flush()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--train", action="store_true", help="time forward and backward")
+    parser.add_argument("--kernels", action="store_true", help="list each kernel and its time, on stderr")
+    parser.add_argument("blocks", nargs="*", default=list(BLOCKS))
+    options = parser.parse_args()
+    context, count = multiprocessing.get_context("spawn"), len(options.blocks)
+    with context.Manager() as manager, concurrent.futures.ProcessPoolExecutor(count, context) as pool:
+        shared = options.train, manager.Lock(), manager.Barrier(count), options.kernels
+        rows = [pool.submit(measure, name, *shared) for name in options.blocks]
+        print_table(options, rows)
     return any(row.exception() for row in rows)
 
 

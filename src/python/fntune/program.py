@@ -34,6 +34,7 @@ def run(*arguments: str | Path) -> str:
     if done.returncode:
         raise (ValueError if done.returncode == _BAD_INPUT else RuntimeError)(done.stderr.strip())
     for line in done.stderr.splitlines():
-        if "warning" in line or "rejected" in line:
+        # A stale winner has just been checked again, and the command in that warning names a temporary file.
+        if ("warning" in line or "rejected" in line) and "stale" not in line:
             print(line, file=sys.stderr)
     return done.stdout
