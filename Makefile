@@ -81,11 +81,13 @@ test: test-programs
 bench: all
 	$(PYTHON) tests/bench/share_of_copy.py $(WORKLOADS)
 
-FORMATTED = $(wildcard src/*/*.[ch] src/*/*/*.[ch] templates/*.* tests/*/*.[ch] tests/*/*.cu tests/*/*.cuh)
+FORMATTED = $(wildcard src/*/*.[ch] src/*/*/*.[ch] templates/*.* tests/*/*.[ch] tests/*/*.cpp)
 
 lint: all
 	clang-format --dry-run --Werror $(FORMATTED)
 	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS)'
+	clang-tidy --quiet --checks=-bugprone-implicit-widening-of-multiplication-result,-bugprone-narrowing-conversions \
+		tests/kernel/templates.cpp -- -std=c++17
 	ruff check .
 	ruff format --check .
 	$(PYTHON) -m mypy

@@ -1,13 +1,13 @@
 // primitives.cuh for the CPU, so that the same kernels build with the host's C++ compiler. It includes no header, to
 // compile quickly. Needs emulator_hooks.h.
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses)
 #define __device__
 #define __global__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __grid_constant__ &  // the emulator passes a kernel's argument by address
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
 
 using u32 = unsigned;
 using u64 = unsigned long long;
