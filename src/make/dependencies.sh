@@ -43,13 +43,15 @@ need_library() { # header, library, Debian's two packages, other systems' names
   exit 1
 }
 
-# The same places that src/compile/nvrtc.c looks in.
+# Whether it loads from one of the places that src/compile/nvrtc.c looks in.
 has_nvrtc() {
   [ -n "${FNTUNE_NVRTC:-}" ] && return
-  for folder in "$deps/lib" "${CUDA_HOME:-/usr/local/cuda}/lib64" $(echo "${LD_LIBRARY_PATH:-}" | tr : ' '); do
-    [ -e "$folder/libnvrtc.so.13" ] || [ -e "$folder/libnvrtc.so.12" ] && return
+  printf '#include <dlfcn.h>\nint main(int n, char **names) { return !dlopen(names[n - 1], RTLD_NOW); }\n' >"$scratch/load.c"
+  ${CC:-cc} "$scratch/load.c" -ldl -o "$scratch/load"
+  for folder in "$deps/lib/" "" "${CUDA_HOME:-/usr/local/cuda}/lib64/"; do
+    if "$scratch/load" "${folder}libnvrtc.so.13" || "$scratch/load" "${folder}libnvrtc.so.12"; then return; fi
   done
-  PATH="$PATH:/sbin:/usr/sbin" ldconfig -p 2>/dev/null | grep -q 'libnvrtc\.so\.1[23] '
+  return 1
 }
 
 need_nvrtc() {
