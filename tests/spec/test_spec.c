@@ -71,7 +71,8 @@ typedef struct {
 
 static void expect_refused(const char *json, const Refusal *refusal) {
   EXPECT(!try_problem(json, refusal->changes), "'%s' is accepted", refusal->changes);
-  expect_refusal(false, arena_printf(arena, ": %s: ", refusal->place));
+  // After the line number, or after "--set" where the fault is in the change itself.
+  expect_refusal(false, arena_printf(arena, " %s: ", refusal->place));
   expect_refusal(false, refusal->cause);
 }
 
