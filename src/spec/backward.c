@@ -81,7 +81,8 @@ Routine derive_backward(Arena *arena, const Routine *written, const bool *wanted
   Routine best = cut(arena, &both, 0);
   for (unsigned cuts = 1; cuts < 1U << choices; cuts++) {
     const Routine other = cut(arena, &both, cuts);
-    if (routine_bytes(&other, &nominal) < routine_bytes(&best, &nominal)) best = other;
+    // At equal bytes an output is the better read: it spares arithmetic, and the next layer keeps it anyway.
+    if (routine_bytes(&other, &nominal) <= routine_bytes(&best, &nominal)) best = other;
   }
   return best;
 }
