@@ -96,7 +96,7 @@ static bool shapes(Check *check) {
   for (int turn = 0; check->task->direction == BACKWARD && turn < 2; turn++) {
     Scenario some = plain;
     some.title = "every other gradient null";
-    some.null_gradients = 0x5555555555555555 << turn;
+    some.null_gradients = 0x5555555555555555ULL << turn;
     if (!passes(check, some)) return false;
   }
   return true;

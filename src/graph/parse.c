@@ -46,7 +46,7 @@ static int find_dim(const Scope *scope, const char *name) {
 
 static int find_rounding(const char *name) {
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-    if (dtype != DTYPE_INT32 && strcmp(name, DTYPES[dtype].name) == 0) return dtype;
+    if (strcmp(name, DTYPES[dtype].name) == 0) return dtype;
   }
   return NOT_ROUNDED;
 }
@@ -155,9 +155,7 @@ static bool refuse_function(Parser *parser, const char *name, const char *place)
   for (Op op = 0; op < OP_COUNT; op++) {
     if (find_function(OPERATIONS[op].name) == op) *PUSH(parser->arena, &names) = OPERATIONS[op].name;
   }
-  for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-    if (is_function_name(DTYPES[dtype].name)) *PUSH(parser->arena, &names) = DTYPES[dtype].name;
-  }
+  for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) *PUSH(parser->arena, &names) = DTYPES[dtype].name;
   return REFUSE(parser, place, "unknown function '%s'%s", name,
                 word_suggestion(parser->arena, name, names.items, names.count));
 }

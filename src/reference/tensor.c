@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "spec/backward.h"
 
+enum { UNKNOWN = -1 };
+
 int64_t tensor_count(const Tensor *tensor) {
   int64_t count = 1;
   for (int i = 0; i < tensor->rank; i++) count *= tensor->shape[i];
@@ -33,7 +35,11 @@ static bool align_shape(const Tensor *tensor, const Layout *layout, int64_t shap
   int named = 0;
   for (int i = 0; i < layout->rank; i++) named += layout->dim[i] != DIM_ONE;
   if (named == 0) return tensor_count(tensor) == 1;
-  if (tensor->rank != layout->rank && tensor->rank != named) return false;
+  if (tensor->rank != layout->rank && tensor->rank != named) {
+    // Nested arrays cannot say what lies within an empty one.
+    for (int i = 0; i < layout->rank; i++) shape[i] = i < tensor->rank ? tensor->shape[i] : UNKNOWN;
+    return tensor->rank > 0 && tensor->rank < layout->rank && tensor->shape[tensor->rank - 1] == 0;
+  }
   for (int i = 0, next = 0; i < layout->rank; i++) {
     shape[i] = layout->dim[i] != DIM_ONE || tensor->rank == layout->rank ? tensor->shape[next++] : 1;
     if (layout->dim[i] == DIM_ONE && shape[i] != 1) return false;
@@ -41,13 +47,13 @@ static bool align_shape(const Tensor *tensor, const Layout *layout, int64_t shap
   return true;
 }
 
-// Learns the sizes that are still -1, and says whether the tensor agrees with the others.
+// Learns the sizes that are still UNKNOWN, and says whether the tensor agrees with the others.
 static bool learn_sizes(const Tensor *tensor, const Layout *layout, Sizes *sizes) {
   int64_t shape[MAX_DIMS] = {0};
   if (!align_shape(tensor, layout, shape)) return false;
   for (int i = 0; i < layout->rank; i++) {
     const int dim = layout->dim[i];
-    if (dim == DIM_ONE) continue;
+    if (dim == DIM_ONE || shape[i] == UNKNOWN) continue;
     if (dim == sizes->rank - 1 && layout->period) {
       if (shape[i] != layout->period) return false;
       continue;
@@ -74,7 +80,7 @@ static bool refuse_shape(Arena *arena, const Problem *problem, const Tensor *ten
 bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *tensors, const char *source, Sizes *sizes,
                         Error *error) {
   sizes->rank = problem->rank;
-  for (int dim = 0; dim < problem->rank; dim++) sizes->of[dim] = -1;
+  for (int dim = 0; dim < problem->rank; dim++) sizes->of[dim] = UNKNOWN;
   for (int i = 0; i < problem->written.operands.count; i++) {
     const Operand *operand = routine_operand(&problem->written, i);
     const bool output = operand_is_written(operand);

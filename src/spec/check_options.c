@@ -1,6 +1,7 @@
 // `check`: the user's own tolerances, data, files and variations.
 
 #include <float.h>
+#include <string.h>
 
 #include "base/words.h"
 #include "spec/sections.h"
@@ -52,6 +53,11 @@ static bool read_distribution(const Reader *reader, const cJSON *member) {
 }
 
 static bool read_variation(const Reader *reader, const cJSON *member) {
+  const char *key = arena_copy(reader->arena, member->string, strcspn(member->string, "."));
+  if (word_index_loosely(key, SPEC_KEYS, KEY_COUNT) < 0) {
+    return REFUSE(reader, member, "a spec has no such key%s",
+                  word_suggestion(reader->arena, key, SPEC_KEYS, KEY_COUNT));
+  }
   return (cJSON_IsArray(member) && member->child) || REFUSE(reader, member, "expected a list of the values to try");
 }
 

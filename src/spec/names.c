@@ -1,6 +1,7 @@
 // Users' names become identifiers in formulas, C, C++ and Python, so they must be free in all of them.
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -27,7 +28,21 @@ static const char INTERFACE_WORDS[] = " out torch workspace int64_t ";
 static const char GLOBAL_NAMES[] =
     " abort abs alloca atexit atof atoi atol bsearch calloc dim3 div exit free getenv labs ldiv main malloc offsetof "
     "qsort rand"
-    " random realloc select setenv srand std strtod strtof strtol system blockDim blockIdx gridDim threadIdx warpSize ";
+    " random realloc select setenv srand std strtod strtof strtol system blockDim blockIdx gridDim threadIdx warpSize"
+    " bcmp bcopy bzero clock ffs half half2 index rindex time ";
+
+// Families of such names, as shell patterns.
+static const char *const GLOBAL_PATTERNS[] = {"CU*",
+                                              "cu[A-Z]*",
+                                              "cuda[A-Z]*",
+                                              "?(u)@(char|short|int|long|longlong|float|double)[1-4]",
+                                              "mem@(chr|cmp|cpy|move|set)",
+                                              "str?(n)@(cat|cmp|cpy|dup|len)",
+                                              "str?(r)chr",
+                                              "@(size|ssize|ptrdiff|off|time)_t",
+                                              "?(u)int*_t",
+                                              "?(U)INT*_@(MAX|MIN|C)",
+                                              "SIZE_MAX"};
 
 static bool listed(Arena *arena, const char *list, const char *name) {
   return strstr(list, arena_printf(arena, " %s ", name));
@@ -53,9 +68,9 @@ static const char *objection(Arena *arena, const char *name, NameUse use) {
   if (listed(arena, C_KEYWORDS_AND_MACROS, name)) return "it is a keyword or macro of C or C++";
   if (listed(arena, INTERFACE_WORDS, name)) return "exported code uses it";
   if (use == NAME_OF_SPEC) {
-    const bool of_cuda = starts_with(name, "CU") || (starts_with(name, "cu") && isupper((unsigned char)name[2])) ||
-                         (starts_with(name, "cuda") && isupper((unsigned char)name[4]));
-    return of_cuda || listed(arena, GLOBAL_NAMES, name) ? "the C library or CUDA declares it" : NULL;
+    bool taken = listed(arena, GLOBAL_NAMES, name);
+    for (int i = 0; i < COUNT_OF(GLOBAL_PATTERNS); i++) taken |= fnmatch(GLOBAL_PATTERNS[i], name, FNM_EXTMATCH) == 0;
+    return taken ? "the C library or CUDA declares it" : NULL;
   }
   if (starts_with(name, "grad_")) return "names that start with grad_ are for gradients";
   if (path_ends_with(name, "_strides")) return "names that end in _strides are for strides";

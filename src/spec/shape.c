@@ -94,6 +94,20 @@ static bool list_points(const Reader *reader, const cJSON *place, const Choices 
   return true;
 }
 
+// `--set sizes.D=...` on a shape in numbers: the spec becomes one with the names, so that it reads the same again.
+static bool read_changed_numbers(const Reader *reader, const cJSON *shape, cJSON *sizes, const Choices *numbers) {
+  const Problem *problem = reader->problem;
+  Strings names = {0};
+  for (int dim = 0; dim < problem->rank; dim++) {
+    *PUSH(reader->arena, &names) = problem->dims[dim];
+    if (!cJSON_GetObjectItemCaseSensitive(sizes, problem->dims[dim]))
+      cJSON_AddNumberToObject(sizes, problem->dims[dim], (double)*numbers[dim].items);
+  }
+  Choices choices[MAX_DIMS] = {{0}};
+  return read_named_shape(reader, shape, sizes, names, choices) && list_points(reader, sizes, choices) &&
+         cJSON_ReplaceItemInObject((cJSON *)problem->json, "shape", cJSON_CreateStringArray(names.items, names.count));
+}
+
 bool read_shape(const Reader *reader, const cJSON *shape, const cJSON *sizes) {
   Strings entries = {0};
   if (!read_entries(reader, shape, &entries)) return false;
@@ -103,6 +117,10 @@ bool read_shape(const Reader *reader, const cJSON *shape, const cJSON *sizes) {
   const char first = entries.items[0][0];
   if (!first || !strchr("0123456789-", first)) {
     return read_named_shape(reader, shape, sizes, entries, choices) && list_points(reader, sizes, choices);
+  }
+  if (cJSON_IsObject(sizes) && json_line(sizes) == 0) {
+    return read_numbered_shape(reader, shape, entries, choices) &&
+           read_changed_numbers(reader, shape, (cJSON *)sizes, choices);
   }
   if (sizes) return REFUSE(reader, sizes, "this cannot take effect: shape is given in numbers, so change them there");
   return read_numbered_shape(reader, shape, entries, choices) && list_points(reader, shape, choices);

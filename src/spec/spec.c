@@ -66,6 +66,24 @@ static bool check_points(const Reader *reader, const cJSON *place) {
   return true;
 }
 
+static void lower_text(char *text) {
+  for (; text && *text; text++) *text = (char)tolower((unsigned char)*text);
+}
+
+// Under flags the operands' names are the spec's own words, so they match in any letter case wherever they are named.
+static void lower_operand_names(const cJSON *const *keys) {
+  const cJSON *holders[] = {keys[KEY_IN_PLACE], keys[KEY_BACKWARD], cJSON_GetObjectItem(keys[KEY_CHECK], "tolerance"),
+                            cJSON_GetObjectItem(keys[KEY_CHECK], "data")};
+  for (int i = 0; i < COUNT_OF(holders); i++) {
+    if (!holders[i]) continue;
+    lower_text(holders[i]->valuestring);
+    for (const cJSON *item = holders[i]->child; item; item = item->next) {
+      lower_text(item->string);
+      lower_text(item->valuestring);
+    }
+  }
+}
+
 static bool read_problem(const Reader *reader, cJSON *root) {
   Problem *problem = reader->problem;
   const cJSON *keys[KEY_COUNT];
@@ -75,6 +93,7 @@ static bool read_problem(const Reader *reader, cJSON *root) {
   if (!read_shape(reader, keys[KEY_SHAPE], keys[KEY_SIZES]) ||
       !read_real_dtype(reader, keys[KEY_DTYPE], &problem->dtype))
     return false;
+  if (!keys[KEY_FORMULA]) lower_operand_names(keys);
   problem->written.graph = graph_new(reader->arena, problem->rank - 1);
   if (!(keys[KEY_FORMULA] ? read_formula(reader, keys) : read_flags(reader, keys)) ||
       !read_in_place(reader, keys[KEY_IN_PLACE]))

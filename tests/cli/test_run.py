@@ -39,6 +39,12 @@ class Run(TinyCase):
                 written = safetensors.decode((self.folder / "out.safetensors").read_bytes())
                 self.assertEqual(written, {"y": ("BF16", [3, D], EXACT_Y * 3)})
 
+    def test_an_empty_list_is_no_rows(self):
+        spec = {"shape": [2, 3, 4], "dtype": "fp32", "norm": "rms", "weight": True, "backward": ["weight"]}
+        for empty in ([], [[], []]):
+            outputs = self.compute(spec, {"x": empty, "weight": [1] * 4, "grad_y": empty}, "--backward")
+            self.assertEqual(outputs, {"y": empty, "grad_weight": [0] * 4})
+
     def test_every_value_is_printed_exactly(self):
         values = [0.1, 1 + 2**-23, 2**-149, 3.4e38]
         self.assertEqual(self.compute(SCALING, {"x": values, "k": 1}), {"y": [fp32(value) for value in values]})

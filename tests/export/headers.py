@@ -101,6 +101,11 @@ class HeaderCase(support.Case):
     def build_gpu_program(self, name):
         """Builds tests/gpu/NAME.c, with the files NAME_*.c, around headers that have been exported."""
         sources = sorted((support.ROOT / "tests" / "gpu").glob(f"{name}*.c"))
+        if self.cubin and self.device != "cuda" and shutil.which("clang-tidy"):
+            # They need exported headers, so `make lint` cannot see them. Their widths are small constants.
+            checks = "--checks=-bugprone-implicit-widening-of-multiplication-result"
+            includes = ["-isystem", ".", "-isystem", toolkit() / "include"]
+            self.call("clang-tidy", "--quiet", checks, *sources, "--", "-std=c11", "-D_DEFAULT_SOURCE", *includes)
         return self.build("-O2", "-D_DEFAULT_SOURCE", *sources, *self.driver_library(), "-lm", "-lpthread")
 
     def export_multipliers(self):

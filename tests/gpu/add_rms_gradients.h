@@ -57,7 +57,7 @@ static inline Backward new_backward(int64_t rows) {
 static inline void launch(const Backward *pass, CUstream stream) {
   add_rms_backward_args a = sized_arguments(row_count(&pass->updated));
 #define PASS(operand, rank) \
-  (a.operand = address_of(&pass->operand), a.operand##_strides = &pass->operand.strides[3 - rank])
+  (a.operand = address_of(&pass->operand), a.operand##_strides = &pass->operand.strides[3 - (rank)])
   PASS(updated, 2), PASS(grad_y, 2), PASS(grad_updated, 2), PASS(grad_x, 2), PASS(grad_residual, 2);
   PASS(weight, 1), PASS(grad_weight, 1);
 #undef PASS

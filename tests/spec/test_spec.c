@@ -27,6 +27,8 @@ TEST(usual_spellings_mean_the_plain_ones) {
       {"weight=null|affine=true", ""},
       {"norm=layer|affine=true", "norm=layer|bias=true"},
       {"norm=layer|affine=true|bias=false", "norm=layer"},
+      {"in_place={'Y': 'X'}", "in_place={'y': 'x'}"},
+      {"backward=['Weight']|check.tolerance.Y.rtol=1", "backward=['weight']"},
       {"Residual=true|ROUND=ALL", "residual=true|round=all"},
       {"quant={'DType': 'INT8', 'Per': 'Token'}", "quant={'dtype': 'int8', 'per': 'token'}"},
   };
@@ -34,6 +36,20 @@ TEST(usual_spellings_mean_the_plain_ones) {
     EXPECT(!strcmp(key_of(problem_of(RMS, (*pair)[0]), FORWARD), key_of(problem_of(RMS, (*pair)[1]), FORWARD)),
            "'%s' is not '%s'", (*pair)[0], (*pair)[1]);
   }
+}
+
+TEST(a_size_can_be_set_on_a_shape_in_numbers) {
+  const char *numbered = "{'shape': [2, 8], 'dtype': 'fp32', 'norm': 'rms'}";
+  const Problem *changed = problem_of(numbered, "sizes.D=16");
+  const char *wanted = key_of(problem_of(numbered, "shape=[2,16]"), FORWARD);
+  assert_string_equal(key_of(changed, FORWARD), wanted);
+  assert_string_equal(key_of(problem_of(problem_spec(arena, changed).text.data, ""), FORWARD), wanted);
+}
+
+TEST(an_int32_output_prints_a_formula_that_parses_back) {
+  const Problem *flags = problem_of(RMS, "y.dtype=int32");
+  const Problem *formula = problem_of(json_text(arena, problem_as_formula(arena, flags), false), "");
+  assert_string_equal(key_of(formula, FORWARD), key_of(flags, FORWARD));
 }
 
 TEST(a_file_saved_on_windows_reads_the_same) {
@@ -89,6 +105,10 @@ TEST(bad_flags_are_refused_with_place_and_cause) {
       {"sizes.d=4", "sizes.d", "did you mean 'D'?"},
       {"sizes.T=null", "sizes", "no size for T"},
       {"shape=[B,B,D]", "shape", "two dimensions"},
+      {"name=float4", "name", "declares it"},
+      {"name=uint8_t", "name", "declares it"},
+      {"name=memcpy", "name", "declares it"},
+      {"check.vary={'dtpe': ['fp16']}", "check.vary.dtpe", "did you mean 'dtype'?"},
       {"shape=[2,8,256]", "sizes", "cannot take effect"},
       {"gate=[B,S,D]", "gate", "'S' is neither 1 nor a dimension"},
       {"gate=[D,B]", "gate", "order of shape"},
