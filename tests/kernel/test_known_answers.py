@@ -40,7 +40,7 @@ class FaultsSeenInTheField(ValueCase):
 
 
 @support.on_each_device
-@unittest.skipUnless(QSERVE.is_dir(), "QServe's outputs are not in ../shared/qserve")
+@unittest.skipUnless(QSERVE.is_dir(), "QServe's outputs are not in $FNTUNE_SHARED/qserve")
 class QServe(ValueCase):
     def assert_within_ulps(self, name, got, want, ulps, exact_share=0):
         distances = [abs(a - b) / ulp(want.dtype, b) for a, b in zip(got.values, want.values, strict=True)]
