@@ -130,11 +130,11 @@ static bool report(const Comparison *comparison, Error *error) {
   const Miss *miss = &comparison->worst;
   const Sizes *sizes = &comparison->fixture->scenario.sizes;
   const Operand *output = routine_operand(comparison->fixture->routine, miss->operand);
-  int64_t at[MAX_DIMS] = {0}, index[MAX_DIMS] = {0}, rest = miss->row;
-  at[sizes->rank - 1] = miss->column;
-  for (int dim = sizes->rank - 2; dim >= 0; rest /= sizes->of[dim--]) at[dim] = rest % sizes->of[dim];
-  for (int i = 0; i < output->layout.rank; i++)
-    index[i] = output->layout.dim[i] == DIM_ONE ? 0 : at[output->layout.dim[i]];
+  int64_t index[MAX_DIMS] = {0};
+  for (int i = 0; i < output->layout.rank; i++) {
+    const int dim = output->layout.dim[i];
+    if (dim != DIM_ONE) index[i] = dim == sizes->rank - 1 ? miss->column : sizes_coordinate(sizes, miss->row, dim);
+  }
   return FAIL(error, STATUS_FAILED,
               "%s%s is %.9g, outside its bound [%.9g, %.9g] around %.9g; wrong elements in all: %" PRId64, output->name,
               integers_text(comparison->arena, index, output->layout.rank), miss->got, miss->bound.low,

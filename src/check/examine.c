@@ -44,7 +44,7 @@ static bool check_inputs_unchanged(const Fixture *fixture, Error *error) {
   for (int i = 0; i < fixture->routine->operands.count; i++) {
     const Operand *input = routine_operand(fixture->routine, i);
     const Buffer *buffer = &fixture->buffers[i];
-    if (operand_is_written(input) || !buffer->pages || fixture_is_overwritten(fixture, i)) continue;
+    if (operand_is_written(input) || !buffer->pages || routine_overwrites(fixture->routine, i)) continue;
     Survey now;
     if (!survey_pages(fixture, buffer->pages, buffer->page_bytes, DTYPE_INT32, UNWRITTEN, &now, error)) return false;
     if (now.checksum != buffer->untouched.checksum)

@@ -42,13 +42,6 @@ bool fixture_collect(Fixture *fixture, int operand, Error *error) {
          fixture->rig->device->download(buffer->samples, view.result, view.count * row_bytes(buffer), error);
 }
 
-bool fixture_is_overwritten(const Fixture *fixture, int input) {
-  for (int i = 0; i < fixture->routine->operands.count; i++) {
-    if (routine_operand(fixture->routine, i)->overwrites == input) return true;
-  }
-  return false;
-}
-
 static bool write_input(Fixture *fixture, int operand, Error *error) {
   const Scenario *scenario = &fixture->scenario;
   const Operand *input = routine_operand(fixture->routine, operand);

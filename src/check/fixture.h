@@ -54,4 +54,3 @@ bool fixture_reset(Fixture *fixture, uint8_t filler, Error *error);
 bool fixture_collect(Fixture *fixture, int operand, Error *error);
 // One of those rows.
 const void *fixture_sample(const Fixture *fixture, int operand, int64_t sample);
-bool fixture_is_overwritten(const Fixture *fixture, int input);

@@ -33,6 +33,9 @@ typedef struct {
 Graph graph_new(Arena *arena, int column_dim);
 static inline Node graph_node(const Graph *graph, NodeId id) { return graph->nodes.items[id]; }
 static inline int node_arity(Node node) { return OPERATIONS[node.op].arity; }
+static inline bool node_reduces_row(Node node) {
+  return OPERATIONS[node.op].reach == REACH_REDUCE && node.span == SPAN_ROW;
+}
 
 // Works out the span of all but an input, and folds what is constant or does nothing.
 NodeId graph_add(Graph *graph, Node node);

@@ -199,8 +199,6 @@ static void write_store(Block *block, const Operand *output) {
   LINE(block, "store<the_%s>(io, %s);", output->name, bits);
 }
 
-static bool is_row_reduction(Node node) { return OPERATIONS[node.op].reach == REACH_REDUCE && node.span == SPAN_ROW; }
-
 static bool is_written_by_vectors(const Operand *operand) {
   return operand->role == ROLE_SUM || (operand->role == ROLE_OUTPUT && operand->layout.span != SPAN_ROW);
 }
@@ -212,7 +210,7 @@ static int assign_stages(Cutter *cutter) {
     const Node node = graph_node(cutter->graph, id);
     for (int i = 0; i < node_arity(node); i++)
       cutter->stage[id] = (int)larger(cutter->stage[id], cutter->stage[node.args[i]]);
-    cutter->stage[id] += is_row_reduction(node);
+    cutter->stage[id] += node_reduces_row(node);
     cutter->computed_in[id] = -1;
     if (cutter->uses[id]) passes = (int)larger(passes, cutter->stage[id]);
   }
@@ -237,7 +235,7 @@ static void write_pass(Cutter *cutter, int pass, int *slots) {
   }
   for (NodeId id = 0; id < cutter->graph->nodes.count; id++) {
     const Node node = graph_node(cutter->graph, id);
-    if (!cutter->uses[id] || !is_row_reduction(node) || cutter->stage[id] != pass + 1) continue;
+    if (!cutter->uses[id] || !node_reduces_row(node) || cutter->stage[id] != pass + 1) continue;
     slots[id] = cutter->passes->reductions.count;
     *PUSH(cutter->arena, &cutter->passes->reductions) = (RowReduction){pass, node.op == OP_SUM};
     LINE(&block, "accumulate<%d>(io, %s);", slots[id],
@@ -253,7 +251,7 @@ static void write_settle(Cutter *cutter, int stage, const int *slots) {
     if (!cutter->uses[id] || node.span != SPAN_ROW || cutter->stage[id] != stage || is_literal) continue;
     text_printf(&cutter->passes->row_members, "    %s v%d;\n", type_of(node), id);
     LINE(&block, "row.v%d = %s;", id,
-         is_row_reduction(node) ? arena_printf(cutter->arena, "totals[%d]", slots[id]) : compute(&block, node));
+         node_reduces_row(node) ? arena_printf(cutter->arena, "totals[%d]", slots[id]) : compute(&block, node));
   }
   for (int i = 0; stage == cutter->passes->count && i < cutter->routine->operands.count; i++) {
     const Operand *output = routine_operand(cutter->routine, i);

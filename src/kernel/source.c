@@ -14,13 +14,6 @@ static const char *role_name(const Routine *routine, const Operand *operand) {
   return operand_is_streamed(routine, operand) ? "STREAMED" : operand->layout.span == SPAN_COLUMN ? "REUSED" : "COARSE";
 }
 
-static bool is_in_place(const Routine *routine, int index) {
-  for (int i = 0; i < routine->operands.count; i++) {
-    if (routine_operand(routine, i)->overwrites == index) return true;
-  }
-  return routine_operand(routine, index)->overwrites != NO_OPERAND;
-}
-
 static void put_operands(Text *text, const Routine *routine) {
   text_put(text, "  enum {");
   for (int i = 0; i < routine->operands.count; i++) text_printf(text, " the_%s,", routine_operand(routine, i)->name);
@@ -29,7 +22,8 @@ static void put_operands(Text *text, const Routine *routine) {
     const Operand *operand = routine_operand(routine, i);
     text_printf(text, "      {%s, %s, %u, %d, %d, %s, %s},  // %s\n", DTYPES[operand->dtype].cuda,
                 role_name(routine, operand), layout_dims(&operand->layout, routine_rank(routine)), operand->layout.span,
-                operand->layout.period, boolean(operand->is_gradient), boolean(is_in_place(routine, i)), operand->name);
+                operand->layout.period, boolean(operand->is_gradient),
+                boolean(operand->overwrites != NO_OPERAND || routine_overwrites(routine, i)), operand->name);
   }
   text_put(text, "  };\n");
 }

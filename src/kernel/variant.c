@@ -82,8 +82,7 @@ static bool reads_overwritten_across(const Routine *routine) {
   bool *tainted = NEW(&arena, bool, graph->nodes.count), found = false;
   for (NodeId id = 0; id < graph->nodes.count; id++) {
     const Node node = graph_node(graph, id);
-    for (int i = 0; node.op == OP_INPUT && i < routine->operands.count; i++)
-      tainted[id] |= routine_operand(routine, i)->overwrites == node.index;
+    tainted[id] = node.op == OP_INPUT && routine_overwrites(routine, node.index);
     for (int i = 0; node.span != SPAN_ROW && i < node_arity(node); i++) tainted[id] |= tainted[node.args[i]];
     found |= tainted[id] && (reaches_across(node) || (node.op == OP_INPUT && node.span != SPAN_COLUMN));
   }
@@ -99,7 +98,7 @@ Profile routine_profile(const Routine *routine, int64_t columns) {
   const int *uses = routine_count_uses(&arena, routine);
   for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
     const Node node = graph_node(&routine->graph, id);
-    profile.reductions += uses[id] && OPERATIONS[node.op].reach == REACH_REDUCE && node.span == SPAN_ROW;
+    profile.reductions += uses[id] && node_reduces_row(node);
   }
   arena_free(&arena);
   for (int i = 0; i < routine->operands.count; i++) {

@@ -29,16 +29,12 @@ Evaluator *evaluator_new(Arena *arena, const Routine *routine, const Sizes *size
   return evaluator;
 }
 
-static int64_t coordinate(const Sizes *sizes, int64_t row, int dim) {
-  for (int inner = sizes->rank - 2; inner > dim; inner--) row /= sizes->of[inner];
-  return row % sizes->of[dim];
-}
-
 static double leaf_value(const Evaluator *evaluator, const RowRequest *request, Node node, int64_t position) {
   if (node.op == OP_CONSTANT) return node.constant;
   if (node.op == OP_SIZE) return (double)evaluator->sizes.of[node.index];
   if (node.op == OP_INDEX)
-    return (double)(node.span == SPAN_COLUMN ? position : coordinate(&evaluator->sizes, request->row, node.index));
+    return (double)(node.span == SPAN_COLUMN ? position
+                                             : sizes_coordinate(&evaluator->sizes, request->row, node.index));
   const Operand *input = routine_operand(evaluator->routine, node.index);
   const void *elements = request->elements[node.index];
   return elements

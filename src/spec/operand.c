@@ -40,6 +40,11 @@ int64_t sizes_rows(const Sizes *sizes) {
   return rows;
 }
 
+int64_t sizes_coordinate(const Sizes *sizes, int64_t row, int dim) {
+  for (int inner = sizes->rank - 2; inner > dim; inner--) row /= sizes->of[inner];
+  return row % sizes->of[dim];
+}
+
 Layout layout_of_span(int rank, int span) {
   Layout layout = {.rank = rank, .span = span};
   for (int dim = 0; dim < rank; dim++) layout.dim[dim] = dim;
@@ -61,11 +66,6 @@ bool layouts_match(const Layout *a, const Layout *b, int rank) {
 
 int64_t layout_columns(const Layout *layout, int64_t columns) {
   return layout->period ? layout->period : span_count(layout->span, columns);
-}
-
-int64_t layout_column_of(const Layout *layout, int64_t column) {
-  if (layout->period) return column % layout->period;
-  return layout->span == SPAN_ROW ? 0 : column / layout->span;
 }
 
 void layout_shape(const Layout *layout, const Sizes *sizes, int64_t shape[MAX_DIMS]) {

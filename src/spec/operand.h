@@ -53,6 +53,8 @@ void operand_strides(const Operand *operand, const Sizes *sizes, int64_t strides
 
 static inline int64_t sizes_columns(const Sizes *sizes) { return sizes->of[sizes->rank - 1]; }
 int64_t sizes_rows(const Sizes *sizes);
+// Where a row lies along a leading dimension.
+int64_t sizes_coordinate(const Sizes *sizes, int64_t row, int dim);
 static inline unsigned all_leading_dims(int rank) { return (1U << (rank - 1)) - 1; }
 
 // Every leading dimension, and a last entry that fits the span.
@@ -63,8 +65,6 @@ unsigned layout_dims(const Layout *layout, int rank);
 bool layouts_match(const Layout *a, const Layout *b, int rank);
 // The values it has along one row.
 int64_t layout_columns(const Layout *layout, int64_t columns);
-// Which of those values a column reads.
-int64_t layout_column_of(const Layout *layout, int64_t column);
 void layout_shape(const Layout *layout, const Sizes *sizes, int64_t shape[MAX_DIMS]);
 int64_t layout_elements(const Layout *layout, const Sizes *sizes);
 // Which of its own rows, counted as if contiguous, belongs to row `row` of the shape.

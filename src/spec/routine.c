@@ -42,6 +42,13 @@ bool routine_reads(const Routine *routine, const int *uses, int operand) {
   return false;
 }
 
+bool routine_overwrites(const Routine *routine, int input) {
+  for (int i = 0; i < routine->operands.count; i++) {
+    if (routine_operand(routine, i)->overwrites == input) return true;
+  }
+  return false;
+}
+
 static int inputs_first_by_name(const void *a, const void *b) {
   const int order = operand_is_written(a) - operand_is_written(b);
   return order ? order : strcmp(((const Operand *)a)->name, ((const Operand *)b)->name);

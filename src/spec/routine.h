@@ -26,6 +26,8 @@ NodeId routine_add_output(Routine *routine, Operand output, NodeId value);
 int *routine_count_uses(Arena *arena, const Routine *routine);
 // Whether the outputs depend on this operand.
 bool routine_reads(const Routine *routine, const int *uses, int operand);
+// Whether an output takes this input's memory.
+bool routine_overwrites(const Routine *routine, int input);
 // The same routine in the one form that all its spellings share: inputs then outputs, each by name, with nodes in
 // the order that the outputs need them and nothing unused. `start` is graph_copy_start or graph_expand_start.
 Routine routine_canonical(Arena *arena, const Routine *routine, GraphCopy (*start)(const Graph *, Graph *));

@@ -23,7 +23,6 @@ static Winner blank_winner(Arena *arena, const WorkerSettings *settings, const T
   winner.device = settings->device.name;
   winner.arch = settings->device.limits.arch;
   winner.cache = settings->warm ? "warm" : "cold";
-
   winner.nvrtc = arena_printf(arena, "%s", nvrtc->version);
   winner.driver = settings->device.driver;
   winner.stored_at = time(NULL);
