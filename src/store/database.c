@@ -15,10 +15,16 @@ static const char SCHEMA[] =
     "  name TEXT NOT NULL, pass TEXT NOT NULL, sizes TEXT NOT NULL, spec TEXT NOT NULL, directory TEXT NOT NULL,"
     "  variant TEXT NOT NULL, bytes INTEGER NOT NULL, us REAL, copy_us REAL, source_hash TEXT NOT NULL,"
     "  cubin_hash TEXT NOT NULL, check_hash TEXT NOT NULL, nvrtc TEXT NOT NULL, driver TEXT NOT NULL,"
-    "  stored_at INTEGER NOT NULL, PRIMARY KEY (key, device, arch, cache));"
+    "  stored_at INTEGER NOT NULL, registers INTEGER NOT NULL, spilled_bytes INTEGER NOT NULL,"
+    "  PRIMARY KEY (key, device, arch, cache));"
     "CREATE TABLE trials (key TEXT NOT NULL, device TEXT NOT NULL, arch INTEGER NOT NULL, cache TEXT NOT NULL,"
     "  variant TEXT NOT NULL, outcome TEXT NOT NULL, detail TEXT NOT NULL, us REAL, registers INTEGER NOT NULL);"
-    "CREATE INDEX trials_by_winner ON trials (key, device, arch, cache);";
+    "CREATE INDEX trials_by_winner ON trials (key, device, arch, cache);"
+    "CREATE TABLE regressions (key TEXT NOT NULL, device TEXT NOT NULL, arch INTEGER NOT NULL, cache TEXT NOT NULL,"
+    "  run_at INTEGER NOT NULL, run_on TEXT NOT NULL, variant TEXT NOT NULL, verdict TEXT NOT NULL, detail TEXT NOT "
+    "NULL,"
+    "  us REAL, copy_us REAL, nvrtc TEXT NOT NULL, driver TEXT NOT NULL,"
+    "  PRIMARY KEY (key, device, arch, cache, run_at, run_on));";
 
 static bool refuse(const Store *store, Error *error) {
   const int code = sqlite3_errcode(store->connection);

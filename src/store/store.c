@@ -5,12 +5,17 @@
 #define IS_WINNER "key = ? AND device = ? AND arch = ? AND cache = ?"
 
 // In the order of the table's columns.
-static const Field WINNER_FIELDS[] = {
-    FIELD(Winner, key),       FIELD(Winner, device),      FIELD(Winner, arch),       FIELD(Winner, cache),
-    FIELD(Winner, name),      FIELD(Winner, pass),        FIELD(Winner, sizes),      FIELD(Winner, spec),
-    FIELD(Winner, directory), FIELD(Winner, variant),     FIELD(Winner, bytes),      FIELD(Winner, us),
-    FIELD(Winner, copy_us),   FIELD(Winner, source_hash), FIELD(Winner, cubin_hash), FIELD(Winner, check_hash),
-    FIELD(Winner, nvrtc),     FIELD(Winner, driver),      FIELD(Winner, stored_at),  {0}};
+static const Field WINNER_FIELDS[] = {FIELD(Winner, key),           FIELD(Winner, device),
+                                      FIELD(Winner, arch),          FIELD(Winner, cache),
+                                      FIELD(Winner, name),          FIELD(Winner, pass),
+                                      FIELD(Winner, sizes),         FIELD(Winner, spec),
+                                      FIELD(Winner, directory),     FIELD(Winner, variant),
+                                      FIELD(Winner, bytes),         FIELD(Winner, us),
+                                      FIELD(Winner, copy_us),       FIELD(Winner, source_hash),
+                                      FIELD(Winner, cubin_hash),    FIELD(Winner, check_hash),
+                                      FIELD(Winner, nvrtc),         FIELD(Winner, driver),
+                                      FIELD(Winner, stored_at),     FIELD(Winner, registers),
+                                      FIELD(Winner, spilled_bytes), {0}};
 
 static void *new_winner(Arena *arena, void *list) { return PUSH(arena, (Winners *)list); }
 static void *new_trial(Arena *arena, void *list) { return PUSH(arena, (Trials *)list); }
@@ -50,7 +55,7 @@ static bool write_result(Store *store, const void *context, Error *error) {
       FIELD(TrialRow, of.cache),     FIELD(TrialRow, trial.variant), FIELD(TrialRow, trial.outcome),
       FIELD(TrialRow, trial.detail), FIELD(TrialRow, trial.us),      FIELD(TrialRow, trial.registers)};
   const Result *result = context;
-  if (!change(store, "REPLACE INTO winners VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", WINNER_FIELDS,
+  if (!change(store, "REPLACE INTO winners VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", WINNER_FIELDS,
               result->winner, error))
     return false;
   if (!result->trials) return true;

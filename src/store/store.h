@@ -22,7 +22,8 @@ typedef struct {
   int64_t bytes;
   double us, copy_us;  // 0 if untimed
   const char *source_hash, *cubin_hash, *check_hash, *nvrtc, *driver;
-  int64_t stored_at;  // Unix time
+  int64_t stored_at;                 // Unix time
+  int64_t registers, spilled_bytes;  // of each thread of the kernel that was timed
 } Winner;
 
 typedef struct {

@@ -72,7 +72,8 @@ static bool try_variant(const Search *search, const Builds *builds, int index) {
   Build build;
   if (!builds_result(builds, index, &build, search->error) || !not_interrupted(search->error)) return false;
   Attempt *attempt = PUSH(search->arena, &search->result->attempts);
-  *attempt = (Attempt){builds->variants.items[index], .registers = build.registers, .cubin_hash = build.hash};
+  *attempt = (Attempt){builds->variants.items[index], .registers = build.registers,
+                       .spilled_bytes = build.spilled_bytes, .cubin_hash = build.hash};
   const Attempt *twin = earlier_twin(search->result, attempt);
   if (!build.compiled) {
     note_outcome(search, attempt, OUTCOME_NO_COMPILE, build.error.message);

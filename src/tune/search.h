@@ -10,7 +10,7 @@ typedef struct {
   Outcome outcome;
   const char *detail;  // of a rejection
   double us;           // 0 if untimed
-  int registers;
+  int registers, spilled_bytes;
   Hash cubin_hash;
 } Attempt;
 

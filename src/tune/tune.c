@@ -94,6 +94,8 @@ static bool search_and_store(Arena *arena, Tuner *tuner, const Plan *plan, Tuned
   winner->source_hash = hash_text(arena, variant_source_hash(&plan->op, &result.winner->variant));
   winner->check_hash = what_is_checked(arena, plan, &result.winner->variant, winner->nvrtc);
   winner->cubin_hash = hash_text(arena, result.winner->cubin_hash);
+  winner->registers = result.winner->registers;
+  winner->spilled_bytes = result.winner->spilled_bytes;
   tuned->coverage = result.coverage;
   return store_put(tuner->store, winner, &tuned->trials, error);
 }
