@@ -17,7 +17,7 @@ static const struct {
     [OPTION_HEADER] = {"header", NULL, "export a CUDA header"},
     [OPTION_CUBIN] = {"cubin", NULL, "make it plain C, with compiled code for each --arch"},
     [OPTION_TORCH] = {"torch", NULL, "export a PyTorch module, with compiled code for each --arch"},
-    [OPTION_OUTPUT] = {"output", "PATH", "the header's file (else stdout), or the module's directory; -o for short"},
+    [OPTION_OUTPUT] = {"output", "PATH", "the file to write (else stdout), or a module's directory; -o for short"},
     [OPTION_IN] = {"in", "FILE", "the inputs, as .safetensors or .json"},
     [OPTION_OUT] = {"out", "FILE", "where the outputs go; - prints them as JSON"},
     [OPTION_BACKWARD] = {"backward", NULL, "add the gradients"},
@@ -29,7 +29,13 @@ static const struct {
     [OPTION_SHARD] = {"shard", "I/N", "take every N-th point, from the I-th; I counts from 0"},
     [OPTION_COMPILE_ONLY] = {"compile-only", NULL, "only compile, which needs no device"},
     [OPTION_VARIANT] = {"variant", "TEXT", "use this variant, written as `show` prints it"},
+    [OPTION_THRESHOLD] = {"threshold", "PERCENT", "how far time / copy may grow before a winner is slower (5)"},
+    [OPTION_SAMPLE] = {"sample", "N", "check the values of only N winners, chosen by --seed"},
+    [OPTION_UPDATE] = {"update", NULL, "store the new figures of the winners that are right"},
+    [OPTION_JUNIT] = {"junit", "FILE", "also write the verdicts as JUnit XML"},
     [OPTION_CACHE] = {"cache", "cold|warm", "whether tensors are timed from memory or from L2 (cold)"},
+    [OPTION_DEPENDENT_LAUNCH] = {"dependent-launch", NULL,
+                                 "let each kernel start while the one before it ends; needs sm_90"},
     [OPTION_SEED] = {"seed", "N", "of the test data (0)"},
     [OPTION_TIMEOUT] = {"timeout", "SECONDS", "when a kernel counts as hung (10; 120 on the emulator)"},
     [OPTION_GPU] = {"gpu", "NAME", "take the winners of this GPU model"},
@@ -64,6 +70,13 @@ static bool read_count(const char *text, int most, int *count) {
   const bool read = whole_number(text, 1, most, &number);
   *count = (int)number;
   return read;
+}
+
+// The unit may follow the number.
+static bool read_positive(const char *text, const char *unit, double *number) {
+  char *end;
+  *number = strtod(text, &end);
+  return *number > 0 && (!*end || strcmp(end, unit) == 0);
 }
 
 static bool read_device(const char *text, Options *options) {
@@ -102,7 +115,6 @@ static bool read_shard(const char *text, Options *options) {
 static const char *read_value(Arena *arena, Option option, const char *text, Options *options) {
   static const char *const caches[] = {"cold", "warm"};
   static const char COUNT[] = "a whole number from 1 up";
-  char *end;
   switch (option) {
     case OPTION_SET: *PUSH(arena, &options->overrides) = text; return NULL;
     case OPTION_DEVICE: return read_device(text, options) ? NULL : "auto, cuda, cuda:N, emulator or reference";
@@ -112,9 +124,9 @@ static const char *read_value(Arena *arena, Option option, const char *text, Opt
     case OPTION_MAX_VARIANTS: return read_count(text, INT_MAX, &options->max_variants) ? NULL : COUNT;
     case OPTION_TIMEOUT: return read_count(text, INT_MAX, &options->timeout) ? NULL : COUNT;
     case OPTION_SEED: return whole_number(text, 0, UINT64_MAX, &options->seed) ? NULL : "a whole number from 0 up";
-    case OPTION_BUDGET:
-      options->budget = strtod(text, &end);
-      return options->budget > 0 && !*end ? NULL : "seconds, above 0";
+    case OPTION_SAMPLE: return read_count(text, INT_MAX, &options->sample) ? NULL : COUNT;
+    case OPTION_BUDGET: return read_positive(text, "", &options->budget) ? NULL : "seconds, above 0";
+    case OPTION_THRESHOLD: return read_positive(text, "%", &options->threshold) ? NULL : "a percentage above 0";
     case OPTION_CACHE:
       options->warm = word_index_loosely(text, caches, 2) == 1;
       return word_index_loosely(text, caches, 2) >= 0 ? NULL : "cold or warm";

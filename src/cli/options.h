@@ -20,7 +20,12 @@ typedef enum {
   OPTION_SHARD,
   OPTION_COMPILE_ONLY,
   OPTION_VARIANT,
+  OPTION_THRESHOLD,
+  OPTION_SAMPLE,
+  OPTION_UPDATE,
+  OPTION_JUNIT,
   OPTION_CACHE,
+  OPTION_DEPENDENT_LAUNCH,
   OPTION_SEED,
   OPTION_TIMEOUT,
   OPTION_GPU,
@@ -36,7 +41,8 @@ typedef enum {
   OPTION_COUNT
 } Option;
 
-#define TAKES(option) (1U << OPTION_##option)
+#define TAKES(option) (UINT64_C(1) << OPTION_##option)
+_Static_assert(OPTION_DB <= 64, "a command's options are the bits of one word");
 
 typedef struct {
   const char *given[OPTION_COUNT];  // each one's last value, "" for a switch, or null
@@ -45,15 +51,15 @@ typedef struct {
   DeviceKind device;
   int ordinal;
   Archs archs;
-  int jobs, max_variants, shard, shards, timeout;
+  int jobs, max_variants, shard, shards, timeout, sample;
   uint64_t seed;
-  double budget;
+  double budget, threshold;
   bool warm;
 } Options;
 
 typedef struct {
   const char *name, *usage, *summary, *example;
-  unsigned options;  // beyond the common ones
+  uint64_t options;  // beyond the common ones
   bool (*run)(Arena *arena, const Options *options, Error *error);
 } Command;
 
