@@ -33,6 +33,7 @@ static const struct {
     {&driver.find_function, "cuModuleGetFunction"},
     {&driver.set_function_attribute, "cuFuncSetAttribute"},
     {&driver.launch, "cuLaunchKernel"},
+    {&driver.launch_configured, "cuLaunchKernelEx"},
     {&driver.begin_capture, "cuStreamBeginCapture_v2"},
     {&driver.end_capture, "cuStreamEndCapture"},
     {&driver.instantiate_graph, "cuGraphInstantiateWithFlags"},
