@@ -1,0 +1,133 @@
+// fntune regress
+
+#include "tune/regress.h"
+#include "base/integers.h"
+#include "base/process.h"
+#include "base/words.h"
+#include "cli/context.h"
+#include "cli/findings.h"
+#include "cli/output.h"
+#include "cli/selection.h"
+#include "export/label.h"
+
+static const double USUAL_THRESHOLD_PERCENT = 5;
+
+static bool check_usage(const Options *options, Error *error) {
+  const char *junit = options->given[OPTION_JUNIT];
+  if (options->sample && options->given[OPTION_UPDATE])
+    return FAIL_INPUT(error, "--update stores only what has been checked, so it does not go with --sample");
+  if (junit && strcmp(junit, "-") == 0) return FAIL_INPUT(error, "--junit needs a file, since the results take stdout");
+  return !junit || spares_inputs(options, junit, error);
+}
+
+// A GPU can judge only the winners that its own model timed.
+static bool is_wanted(const Options *options, const DeviceInfo *device, const Winner *winner) {
+  const char *gpu = options->given[OPTION_GPU];
+  if (gpu && !strcasestr(winner->device, gpu)) return false;
+  if (options->given[OPTION_CACHE] && options->warm != (strcmp(winner->cache, "warm") == 0)) return false;
+  if (device->kind == DEVICE_CUDA)
+    return strcmp(winner->device, device->name) == 0 && winner->arch == device->limits.arch;
+  return options->archs.count == 0 || winner->arch == device->limits.arch;
+}
+
+static bool refuse_nothing(Arena *arena, const Options *options, Winners winners, const DeviceInfo *device,
+                           Error *error) {
+  if (winners.count == 0)
+    return FAIL_INPUT(error, "nothing to compare: %s has no winners; run `fntune search` first", options->database);
+  Strings kinds = {0};
+  Text text = {.arena = arena};
+  for (const Winner *winner = winners.items; winner < winners.items + winners.count; winner++) {
+    const char *kind = winner_device_text(arena, winner);
+    if (word_index(kind, kinds.items, kinds.count) >= 0) continue;
+    text_printf(&text, "%s%s", kinds.count ? "; " : "", kind);
+    *PUSH(arena, &kinds) = kind;
+  }
+  return FAIL_INPUT(error, "nothing to compare: no winner in %s suits %s. They are for: %s", options->database,
+                    device->kind == DEVICE_CUDA ? device->name : "these options", text_string(&text));
+}
+
+// One for each winner of the ops that were named, or of all. Each is checked by the `check` of the spec that named it.
+static bool choose_findings(Arena *arena, const Options *options, Winners winners, Findings *findings, Error *error) {
+  Selection selection = {0};
+  if (!select_winners(arena, options, winners, &selection, error)) return false;
+  for (int i = 0; i < selection.count; i++)
+    *PUSH(arena, findings) = (Finding){*selection.items[i].winner, .problem = selection.items[i].problem};
+  // Each is as likely to be among the sample as any other.
+  uint64_t state = options->seed;
+  int wanted = options->sample ? options->sample : findings->count;
+  for (int i = 0; i < findings->count; i++) {
+    findings->items[i].check_values = random_next(&state) % (findings->count - i) < (uint64_t)wanted;
+    wanted -= findings->items[i].check_values;
+  }
+  return true;
+}
+
+// The history is a convenience, so failing to keep it fails no run.
+static void record_run(Arena *arena, Store *store, const DeviceInfo *device, Findings findings) {
+  Records records = {0};
+  Error error;
+  if (!store_check_writable(store, &error)) return;
+  for (const Finding *finding = findings.items; finding < findings.items + findings.count; finding++) {
+    *PUSH(arena, &records) = (Record){finding->rebuilt, finding->rebuilt.stored_at, device->name,
+                                      VERDICT_NAMES[finding->verdict], finding_text(arena, finding)};
+  }
+  if (!history_add(store, records, &error)) notify("warning: this run was not recorded: %s", error.message);
+}
+
+static bool update_winners(Store *store, Findings findings, Error *error) {
+  int count = 0;
+  for (int i = 0; i < findings.count; i++) {
+    Winner updated;
+    if (!finding_update(&findings.items[i], &updated)) continue;
+    if (!store_put(store, &updated, NULL, error)) return false;
+    count++;
+  }
+  notify("updated %d of %d winners", count, findings.count);
+  return true;
+}
+
+static bool run_regress(Arena *arena, const Options *options, Error *error) {
+  const double start = seconds_now();
+  const bool update = options->given[OPTION_UPDATE];
+  Options no_fallback = *options;
+  if (options->device == DEVICE_AUTO) no_fallback.device = DEVICE_CUDA;
+  RegressOptions how = {.jobs = options->jobs,
+                        .threshold = (options->threshold > 0 ? options->threshold : USUAL_THRESHOLD_PERCENT) / 100,
+                        .on_progress = progress_show};
+  const DeviceInfo *device = &how.settings.device;
+  Store *store;
+  Winners stored = {0}, wanted = {0};
+  Findings findings = {0};
+  if (!find_device(&no_fallback, &how.settings, error) || !check_usage(options, error) ||
+      !store_open(arena, options->database, &store, error) || !store_winners(store, arena, NULL, &stored, error))
+    return false;
+  for (int i = 0; i < stored.count; i++) {
+    if (is_wanted(options, device, &stored.items[i])) *PUSH(arena, &wanted) = stored.items[i];
+  }
+  if (wanted.count == 0) return refuse_nothing(arena, options, stored, device, error);
+  if (!choose_findings(arena, options, wanted, &findings, error) || (update && !store_check_writable(store, error)))
+    return false;
+  interrupts_catch();
+  const bool judged = regress(arena, findings, &how, error);
+  progress_clear();
+  if (!judged) return false;
+  (options->given[OPTION_JSON] ? findings_print_json : findings_print_table)(arena, findings, device);
+  record_run(arena, store, device, findings);
+  const char *junit = options->given[OPTION_JUNIT];
+  if ((junit && !findings_write_junit(arena, findings, device, seconds_now() - start, junit, error)) ||
+      (update && !update_winners(store, findings, error)))
+    return false;
+  int alarms = 0;
+  for (int i = 0; i < findings.count; i++) alarms += verdict_is_alarm(findings.items[i].verdict);
+  return alarms == 0 || FAIL(error, STATUS_FAILED, "%d of %d winners have regressed", alarms, findings.count);
+}
+
+const Command REGRESS_COMMAND = {
+    "regress",
+    "[OP...]",
+    "Rebuild, check and time the stored winners, and fail if one is slower or wrong. On the emulator, new spills and "
+    "lost occupancy count as slower.",
+    "fntune regress --junit regress.xml",
+    TAKES(THRESHOLD) | TAKES(SAMPLE) | TAKES(UPDATE) | TAKES(JUNIT) | TAKES(GPU) | TAKES(CACHE) | TAKES(SEED) |
+        TAKES(TIMEOUT) | TAKES(SET),
+    run_regress};

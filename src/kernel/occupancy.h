@@ -1,0 +1,9 @@
+// How many of a compiled kernel's blocks run at once.
+#pragma once
+
+#include "base/gpu.h"
+#include "kernel/variant.h"
+
+// On one multiprocessor, with this many registers a thread. It is never more than the grid has to give each one.
+int running_blocks(const Variant *variant, const Profile *profile, const Sizes *sizes, const GpuLimits *gpu,
+                   int registers);

@@ -1,0 +1,97 @@
+"""`regress` on a real GPU, and what timing a winner again says of the search."""
+
+import contextlib
+import sqlite3
+
+import support
+from check import faults
+from gpu import figures
+from gpu.test_search import FITS_IN_L2
+
+RUNS = 10
+# Each has a width of its own, by which a template tells them apart.
+SHAPES = {"large": [8192, 3072], "small": [16, 2048], "slowed": [16384, 4096], "spoilt": [64, 1024]}
+
+
+def last_block_waits(nanoseconds, where):
+    """The block that ends last, and with it the kernel, takes this much longer."""
+    wait = f"""
+        u64 start, now;
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+        do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < {nanoseconds});
+    """
+    return faults.after_store(wait, f"{where} && {faults.LAST_ELEMENT}")
+
+
+def percentages(values):
+    return f"{100 * min(values):+.1f}% to {100 * max(values):+.1f}%"
+
+
+@support.needs_gpu
+class Regress(support.Case):
+    device = "cuda"
+
+    def sql(self, statement, *values):
+        with contextlib.closing(sqlite3.connect(self.folder / "fntune.db")) as connection, connection:
+            return connection.execute(statement, values).fetchall()
+
+    def slow_down_by(self, fraction, us):
+        """Part of a wait is hidden and the branch to it has a cost, so the first guess is corrected once."""
+        guess = round(1000 * fraction * us)
+        self.change_template(*last_block_waits(guess, f"Op::D == {SHAPES['slowed'][1]}"))
+        (found,) = self.results("regress", "slowed", "--threshold", 1000)
+        corrected = max(0, guess + round(1000 * (fraction - found["change"]) * us))
+        self.change_template(faults.after_store("")[0], f"now - start < {guess}", f"now - start < {corrected}")
+
+    @support.alone
+    def test_ten_runs_catch_the_slowed_and_the_spoilt_winner_and_no_other(self):
+        specs = [
+            self.write(
+                f"{name}.json", FITS_IN_L2 | {"shape": shape, "space": {"schedule": "resident", "loads": "early"}}
+            )
+            for name, shape in SHAPES.items()
+        ]
+        stored = {winner["name"]: winner for winner in self.results("search", *specs, "--max-variants", 6)}
+        self.slow_down_by(0.1, stored["slowed"]["us"])
+        self.change_template(*faults.skips_store(f"Op::D == {SHAPES['spoilt'][1]} && {faults.LAST_ROW}"))
+        runs = [{found["name"]: found for found in self.results("regress", status=1)} for _ in range(RUNS)]
+
+        for name in ("large", "small", "slowed"):
+            changes, noises = ([run[name][field] or 0 for run in runs] for field in ("change", "noise"))
+            figures.report(
+                f"regress of {name} ({stored[name]['us']:.1f} us), {RUNS} runs: time / copy changed by "
+                f"{percentages(changes)}, with noise up to {100 * max(noises):.1f}%"
+            )
+        for name, verdict in {"large": "ok", "small": "ok", "slowed": "slower", "spoilt": "wrong"}.items():
+            with self.subTest(name):
+                self.assertEqual([run[name]["verdict"] for run in runs], [verdict] * RUNS, runs[0][name])
+                self.assertEqual(runs[0][name]["same_code"], verdict == "ok")
+                self.assertEqual(runs[0][name]["changed"], ["templates"])
+        self.assertLess(max(run["slowed"]["change"] for run in runs), 0.14, "the planted slowdown is too easy to see")
+        self.assertEqual(self.sql("SELECT count(*) FROM regressions"), [(1 + RUNS * len(SHAPES),)])
+
+        self.fntune("regress", "slowed", "spoilt", "--update", status=1)
+        after = {winner["name"]: winner["us"] for winner in self.results("db", "list")}
+        self.assertGreater(after["slowed"], 1.05 * stored["slowed"]["us"])
+        self.assertEqual(after["spoilt"], stored["spoilt"]["us"])
+
+    @support.alone
+    def test_two_searches_agree_when_their_winners_are_timed_again(self):
+        spec = self.write("large.json", FITS_IN_L2 | {"shape": SHAPES["large"]})
+        ratios = []
+        for seed in (1, 2):
+            self.fntune("search", spec, "--max-variants", 12, "--seed", seed, "--force")
+            (found,) = self.results("regress")
+            ratios.append(found["us"] / found["copy_us"])
+        line = figures.report(f"two searches' winners, timed again: {ratios[0]:.3f} and {ratios[1]:.3f} times the copy")
+        self.assertLess(max(ratios) / min(ratios), 1.02, line)
+
+    @support.alone
+    def test_a_cold_time_does_not_depend_on_which_variants_ran_before(self):
+        self.fntune("search", self.write("small.json", FITS_IN_L2), "--max-variants", 8)
+        trials = self.sql("SELECT variant, us FROM trials WHERE outcome = 'passed' ORDER BY rowid")
+        for place, (variant, us) in {"first": trials[0], "last": trials[-1]}.items():
+            self.sql("UPDATE winners SET variant = ?, us = ?", variant, us)
+            (found,) = self.results("regress", "--threshold", 100)
+            line = figures.report(f"the variant tried {place}: {us:.2f} us among the others, {found['us']:.2f} alone")
+            self.assertAlmostEqual(found["us"] / us, 1, delta=0.06, msg=line)
