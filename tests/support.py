@@ -46,7 +46,8 @@ class Case(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory(prefix="fntune-test-")
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
-        self.environment = {"FNTUNE_CACHE": str(ROOT / "build" / "cache"), **os.environ}
+        # With no shipped winners, unless a test asks for them by removing the variable.
+        self.environment = {"FNTUNE_CACHE": str(ROOT / "build" / "cache"), "FNTUNE_SHIPPED": os.devnull, **os.environ}
         self.environment.pop("FNTUNE_DB", None)
 
     def write(self, name, content):

@@ -1,4 +1,4 @@
-// The files of templates/ and configs/, which the build puts inside the program.
+// The files of templates/, configs/ and tuning-db/, which the build puts inside the program.
 #pragma once
 
 #include <stddef.h>

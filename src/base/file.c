@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,40 +27,68 @@ bool file_read(Arena *arena, const char *path, size_t limit, Bytes *bytes, Error
   return true;
 }
 
-static bool write_directly(const char *path, const void *data, size_t size) {
-  FILE *file = fopen(path, "wbe");
-  if (!file) return false;
-  const bool written = fwrite(data, 1, size, file) == size;
-  return fclose(file) == 0 && written;
+static bool write_stream(FILE *file, const void *data, size_t size) {
+  return file && fwrite(data, 1, size, file) == size && fflush(file) == 0;
 }
 
-static bool write_and_rename(const char *path, const void *data, size_t size) {
+// Keeps the errno of the first failure.
+static bool close_after(FILE *file, bool written) {
+  const int cause = errno;
+  const bool closed = file && fclose(file) == 0;
+  if (!written) errno = cause;
+  return written && closed;
+}
+
+// `old` is the file that is there, if any.
+static bool write_and_rename(const char *path, const struct stat *old, const void *data, size_t size) {
+  if (old && access(path, W_OK) != 0) return false;
   Arena arena = {0};
   // Renaming over a symbolic link would replace the link, not the file that it names.
   char *target = realpath(path, NULL);
   arena_adopt(&arena, target, free);
   if (target) path = target;
+  // Signals wait until the draft is gone.
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
   const char *draft = arena_printf(&arena, "%s.%d.tmp", path, (int)gettid());
-  const bool written = write_directly(draft, data, size) && rename(draft, path) == 0;
+  FILE *file = fopen(draft, "wbe");
+  if (file && old) fchmod(fileno(file), old->st_mode & ACCESSPERMS);
+  const bool written =
+      close_after(file, write_stream(file, data, size) && fsync(fileno(file)) == 0) && rename(draft, path) == 0;
   const int cause = errno;
   if (!written) unlink(draft);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
   arena_free(&arena);
   errno = cause;
   return written;
 }
 
+static const char *remedy(int cause) {
+  switch (cause) {
+    case ENOENT: return "make its directory first";
+    case EISDIR: return "name a file in it";
+    case ENOSPC:
+    case EDQUOT: return "free some space, or write it elsewhere";
+    case EPIPE: return "its reader has ended, so write to a file";
+    default: return "write it elsewhere";
+  }
+}
+
 bool file_write(const char *path, const void *data, size_t size, Error *error) {
   struct stat status;
+  const bool exists = stat(path, &status) == 0;
   bool written;
   if (strcmp(path, "-") == 0) {
-    written = fwrite(data, 1, size, stdout) == size && fflush(stdout) == 0;
+    written = write_stream(stdout, data, size);
     path = "standard output";
-  } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-    written = write_directly(path, data, size);
+  } else if (exists && !S_ISREG(status.st_mode)) {
+    FILE *file = fopen(path, "wbe");
+    written = close_after(file, write_stream(file, data, size));
   } else {
-    written = write_and_rename(path, data, size);
+    written = write_and_rename(path, exists ? &status : NULL, data, size);
   }
-  return written || FAIL_INPUT(error, "%s: cannot write it: %s", path, strerror(errno));
+  return written || FAIL_INPUT(error, "%s: cannot write it: %s; %s", path, strerror(errno), remedy(errno));
 }
 
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }
@@ -77,7 +106,7 @@ bool directory_make(const char *path, Error *error) {
   arena_free(&arena);
   if (!has_parent) return false;
   return mkdir(path, 0777) == 0 || errno == EEXIST ||
-         FAIL_INPUT(error, "%s: cannot make the directory: %s", path, strerror(errno));
+         FAIL_INPUT(error, "%s: cannot make the directory: %s; choose another place", path, strerror(errno));
 }
 
 const char *path_directory(Arena *arena, const char *path) { return dirname(arena_copy(arena, path, strlen(path))); }

@@ -11,7 +11,7 @@ typedef struct {
 
 // Stops after `limit` + 1 bytes, so that the caller can tell a file that is too long.
 bool file_read(Arena *arena, const char *path, size_t limit, Bytes *bytes, Error *error);
-// Readers see the old file or the whole new one. "-" is stdout.
+// Readers see the old file or the whole new one, even after a power cut. Its permissions stay. "-" is stdout.
 bool file_write(const char *path, const void *data, size_t size, Error *error);
 bool file_exists(const char *path);
 bool files_are_same(const char *path, const char *other);
