@@ -1,10 +1,13 @@
 // fntune doctor
 
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/process.h"
 #include "cli/context.h"
 #include "cli/output.h"
+#include "compile/cache.h"
 #include "compile/compile.h"
 #include "compile/nvrtc.h"
 
@@ -23,6 +26,18 @@ static bool note(Findings *findings, const char *part, const char *found, const 
   table_add(&findings->table, "%s", found ? "ok" : "missing");
   table_add(&findings->table, "%s", found ? found : error->message);
   return found;
+}
+
+// A cubin loads on any driver of its compiler's major version or a later one. `gpu` may be null.
+static const char *describe_nvrtc(Arena *arena, const DeviceInfo *gpu, Error *error) {
+  NvrtcInfo nvrtc;
+  if (!nvrtc_find(&nvrtc, error)) return NULL;
+  const long newest = gpu ? strtol(gpu->driver, NULL, 10) : LONG_MAX;
+  if (strtol(nvrtc.version, NULL, 10) <= newest) return arena_printf(arena, "%s, %s", nvrtc.version, nvrtc.path);
+  error_set(error, STATUS_MISSING,
+            "%s is newer than the driver; update the driver, or set FNTUNE_NVRTC to the path of a libnvrtc.so.%ld",
+            nvrtc.path, newest);
+  return NULL;
 }
 
 static const char *describe_compiler(Arena *arena, Error *error) {
@@ -46,7 +61,6 @@ static bool run_doctor(Arena *arena, const Options *options, Error *error) {
   if (options->operands.count > 1) return FAIL_INPUT(error, "doctor takes no arguments");
   Findings findings = {{arena, "lll", {0}}, results_new(arena)};
   DeviceInfo gpu;
-  NvrtcInfo nvrtc;
   const char *cache;
   const bool has_gpu = device_identify(DEVICE_CUDA, options->ordinal, DEFAULT_ARCH, &gpu, error);
   note(&findings, "driver", has_gpu ? arena_printf(arena, "for CUDA %s", gpu.driver) : NULL, error);
@@ -56,8 +70,7 @@ static bool run_doctor(Arena *arena, const Options *options, Error *error) {
            ? arena_printf(arena, "%s, sm_%d, %d multiprocessors", gpu.name, gpu.limits.arch, gpu.limits.multiprocessors)
            : NULL,
        error);
-  bool ready = note(&findings, "NVRTC",
-                    nvrtc_find(&nvrtc, error) ? arena_printf(arena, "%s, %s", nvrtc.version, nvrtc.path) : NULL, error);
+  bool ready = note(&findings, "NVRTC", describe_nvrtc(arena, has_gpu ? &gpu : NULL, error), error);
   ready &= note(&findings, "C++ compiler", describe_compiler(arena, error), error) || has_gpu;
   ready &= note(&findings, "cache", cache_directory(arena, &cache, error) ? cache : NULL, error);
   const bool has_database = note(&findings, "database", describe_database(arena, options->database, error), error);

@@ -1,12 +1,13 @@
 #include "compile/compile.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/process.h"
+#include "compile/cache.h"
 #include "compile/nvrtc.h"
 
 // Emulated kernels are watched whenever the program itself is.
@@ -17,24 +18,6 @@ static const char HOST_CHECKS[] = "-fno-sanitize=all";
 #endif
 
 const char *host_compiler(void) { return setting("CXX") ? setting("CXX") : "c++"; }
-
-bool cache_directory(Arena *arena, const char **path, Error *error) {
-  *path = setting("FNTUNE_CACHE") ? setting("FNTUNE_CACHE")
-          : setting("XDG_CACHE_HOME")
-              ? arena_printf(arena, "%s/fntune", setting("XDG_CACHE_HOME"))
-              : arena_printf(arena, "%s/.cache/fntune", setting("HOME") ? setting("HOME") : ".");
-  return (directory_make(*path, error) && access(*path, W_OK) == 0) ||
-         FAIL(error, STATUS_MISSING,
-              "cannot keep compiled kernels in %s (%s); set FNTUNE_CACHE to a directory that you can write", *path,
-              strerror(errno));
-}
-
-static bool cache_stem(Arena *arena, const char *tool, const char *source, const char **stem, Error *error) {
-  const char *directory;
-  if (!cache_directory(arena, &directory, error)) return false;
-  *stem = arena_printf(arena, "%s/%s", directory, hash_string(arena_printf(arena, "%s\n%s", tool, source)).hex);
-  return true;
-}
 
 // The largest number that comes just before `unit` in the assembler's report.
 static int most_reported(const char *report, const char *unit) {
@@ -57,7 +40,8 @@ bool compile_cubin(Arena *arena, const char *source, int arch, Cubin *cubin, Err
   const char *report_path = arena_printf(arena, "%s.report", stem);
   Bytes report;
   // The report ends with the cubin's hash, so an entry that is damaged or half there is compiled again.
-  const bool cached = file_read(arena, cubin->path, ANY_SIZE, &cubin->bytes, error) &&
+  const bool cached = cache_has(cubin->path) && cache_has(report_path) &&
+                      file_read(arena, cubin->path, ANY_SIZE, &cubin->bytes, error) &&
                       file_read(arena, report_path, ANY_SIZE, &report, error) &&
                       strstr(report.data, hash_bytes(cubin->bytes.data, cubin->bytes.size).hex);
   if (!cached && !nvrtc_compile(arena, source, arch, &cubin->bytes, &report.data, error)) return false;
@@ -66,18 +50,25 @@ bool compile_cubin(Arena *arena, const char *source, int arch, Cubin *cubin, Err
   cubin->spilled_bytes = most_reported(report.data, " bytes spill stores");
   if (cached) return true;
   const char *signed_report = arena_printf(arena, "%s\n%s\n", report.data, cubin->hash.hex);
-  return file_write(cubin->path, cubin->bytes.data, cubin->bytes.size, error) &&
-         file_write(report_path, signed_report, strlen(signed_report), error);
+  return cache_add(cubin->path, cubin->bytes, error) &&
+         cache_add(report_path, (Bytes){signed_report, strlen(signed_report)}, error);
 }
 
-bool compile_for_host(Arena *arena, const char *source, const char **path, Error *error) {
-  const char *stem, *output;
-  if (!cache_stem(arena, arena_printf(arena, "%s %s", host_compiler(), HOST_CHECKS), source, &stem, error))
-    return false;
-  *path = arena_printf(arena, "%s.so", stem);
-  if (file_exists(*path)) return true;
-  const char *input = arena_printf(arena, "%s.%d.cpp", stem, (int)gettid()),
-             *draft = arena_printf(arena, "%s.so", input);
+static void close_file(void *descriptor) { close(*(int *)descriptor); }
+
+// The path, for this process and its children, of a file that no way of ending them leaves behind.
+static bool nameless_file(Arena *owner, const char *text, const char **path, Error *error) {
+  int *descriptor = NEW(owner, int, 1);
+  *descriptor = memfd_create("fntune", 0);
+  arena_adopt(owner, descriptor, close_file);
+  *path = arena_printf(owner, "/proc/self/fd/%d", *descriptor);
+  return (*descriptor >= 0 && write(*descriptor, text, strlen(text)) == (ssize_t)strlen(text)) ||
+         FAIL(error, STATUS_MISSING, "cannot make a file in memory: %s", strerror(errno));
+}
+
+static bool run_host_compiler(Arena *arena, const char *source, Bytes *library, Error *error) {
+  const char *input, *output, *messages;
+  if (!nameless_file(arena, source, &input, error) || !nameless_file(arena, "", &output, error)) return false;
   const char *argv[] = {host_compiler(),
                         "-std=c++17",
                         "-O1",
@@ -89,16 +80,25 @@ bool compile_for_host(Arena *arena, const char *source, const char **path, Error
                         "-pipe",
                         "-w",
                         HOST_CHECKS,
+                        "-xc++",
                         input,
                         "-o",
-                        draft,
+                        output,
                         NULL};
-  const bool built =
-      file_write(input, source, strlen(source), error) && process_run(arena, argv, &output, error) &&
-      (rename(draft, *path) == 0 || FAIL(error, STATUS_FAILED, "cannot write %s: %s", *path, strerror(errno)));
-  unlink(input);
-  unlink(draft);
-  if (!built && error->status == STATUS_MISSING)
-    return FAIL_WITHIN(error, "the emulator needs a C++ compiler; install g++ or set CXX");
+  if (process_run(arena, argv, &messages, error)) return file_read(arena, output, ANY_SIZE, library, error);
+  return error->status == STATUS_MISSING &&
+         FAIL_WITHIN(error, "the emulator needs a C++ compiler; install g++ or set CXX");
+}
+
+bool compile_for_host(Arena *arena, const char *source, const char **path, Error *error) {
+  const char *stem;
+  if (!cache_stem(arena, arena_printf(arena, "%s %s", host_compiler(), HOST_CHECKS), source, &stem, error))
+    return false;
+  *path = arena_printf(arena, "%s.so", stem);
+  if (cache_has(*path)) return true;
+  Arena scratch = {0};
+  Bytes library;
+  const bool built = run_host_compiler(&scratch, source, &library, error) && cache_add(*path, library, error);
+  arena_free(&scratch);
   return built;
 }

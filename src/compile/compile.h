@@ -18,5 +18,3 @@ bool compile_for_host(Arena *arena, const char *source, const char **path, Error
 
 // $CXX, or else c++.
 const char *host_compiler(void);
-// $FNTUNE_CACHE, or else fntune under the user's cache. It is made if need be, and is safe to delete.
-bool cache_directory(Arena *arena, const char **path, Error *error);

@@ -32,8 +32,8 @@ static void *open_library(Arena *arena) {
   if (chosen_path()) return dlopen(chosen_path(), RTLD_NOW);
   const char *folders[] = {arena_printf(arena, "%s/deps/lib/", path_directory(arena, program_path(arena))), "",
                            arena_printf(arena, "%s/lib64/", toolkit ? toolkit : "/usr/local/cuda")};
-  for (int major = 13; major >= 12; major--) {
-    for (int i = 0; i < COUNT_OF(folders); i++) {
+  for (int i = 0; i < COUNT_OF(folders); i++) {
+    for (int major = 13; major >= 12; major--) {
       void *library = dlopen(arena_printf(arena, "%slibnvrtc.so.%d", folders[i], major), RTLD_NOW);
       if (library) return library;
     }
@@ -79,9 +79,8 @@ bool nvrtc_find(NvrtcInfo *info, Error *error) {
                 chosen_path());
   }
   return nvrtc.library || FAIL(error, STATUS_MISSING,
-                               "NVRTC (libnvrtc.so.13 or .12) was not found. Run `make` in the checkout to fetch it, "
-                               "install the CUDA toolkit, or "
-                               "set FNTUNE_NVRTC to the library's path");
+                               "NVRTC (libnvrtc.so.13 or .12) was not found; install the CUDA toolkit, or "
+                               "`pip install nvidia-cuda-nvrtc` and set FNTUNE_NVRTC to the library's path");
 }
 
 bool nvrtc_compile(Arena *arena, const char *source, int arch, Bytes *cubin, const char **report, Error *error) {

@@ -3,7 +3,16 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum { OUT_OF_MEMORY = 2, STUB_LIBRARY = 34, NO_DEVICE = 100, INVALID_IMAGE = 200, NO_BINARY_FOR_GPU = 209 };
+enum {
+  OUT_OF_MEMORY = 2,
+  STUB_LIBRARY = 34,
+  DEVICE_UNAVAILABLE = 46,
+  NO_DEVICE = 100,
+  INVALID_IMAGE = 200,
+  NO_BINARY_FOR_GPU = 209,
+  UNSUPPORTED_PTX_VERSION = 222,
+  SYSTEM_DRIVER_MISMATCH = 803,
+};
 
 Driver driver;
 
@@ -19,10 +28,12 @@ static const struct {
     {&driver.device, "cuDeviceGet"},
     {&driver.device_name, "cuDeviceGetName"},
     {&driver.device_attribute, "cuDeviceGetAttribute"},
+    {&driver.bus_address, "cuDeviceGetPCIBusId"},
     {&driver.retain_context, "cuDevicePrimaryCtxRetain"},
     {&driver.set_context, "cuCtxSetCurrent"},
     {&driver.create_stream, "cuStreamCreate"},
     {&driver.wait_for_stream, "cuStreamSynchronize"},
+    {&driver.memory, "cuMemGetInfo_v2"},
     {&driver.allocate, "cuMemAlloc_v2"},
     {&driver.free, "cuMemFree_v2"},
     {&driver.fill, "cuMemsetD8Async"},
@@ -46,17 +57,41 @@ static const struct {
     {&driver.destroy_event, "cuEventDestroy_v2"},
 };
 
+// The driver's own count of what is free has no meaning until there is a context.
+static bool refuse_for_memory(Error *error) {
+  size_t free_bytes = 0, all_bytes = 0;
+  if (driver.memory(&free_bytes, &all_bytes) != 0)
+    return FAIL(error, STATUS_MISSING, "the GPU's memory is full; stop what else is using it, which nvidia-smi lists");
+  return FAIL(error, STATUS_MISSING,
+              "this does not fit in the GPU's memory, which is %.1f GB in all; stop what else is using it, or tune at "
+              "smaller leading sizes, since a winner runs at any",
+              (double)all_bytes / 1e9);
+}
+
 bool driver_check(int result, const char *doing, Error *error) {
   if (result == 0) return true;
   const char *name = NULL;
-  driver.error_name(result, &name);
-  if (result == OUT_OF_MEMORY)
-    return FAIL(error, STATUS_MISSING, "the GPU has too little free memory; free some, or use smaller sizes");
-  if (result == INVALID_IMAGE || result == NO_BINARY_FOR_GPU) {
-    return FAIL(error, STATUS_MISSING,
-                "the driver cannot load the kernel (%s); update it, or use an NVRTC no newer than it", name);
+  int version = 0;
+  if (driver.error_name(result, &name) != 0) name = "an unknown CUDA error";
+  switch (result) {
+    case OUT_OF_MEMORY: return refuse_for_memory(error);
+    case DEVICE_UNAVAILABLE:
+      return FAIL(error, STATUS_MISSING, "another process has the GPU to itself; wait for it, or use --device cuda:N");
+    case SYSTEM_DRIVER_MISMATCH:
+      return FAIL(error, STATUS_MISSING,
+                  "the NVIDIA driver's library and kernel module differ in version; restart the machine if the driver "
+                  "was just updated");
+    case INVALID_IMAGE:
+    case NO_BINARY_FOR_GPU:
+    case UNSUPPORTED_PTX_VERSION:
+      driver.version(&version);
+      return FAIL(
+          error, STATUS_MISSING,
+          "the NVIDIA driver, which is for CUDA %d, cannot load the kernel (%s); update it, or set FNTUNE_NVRTC "
+          "to the path of a libnvrtc.so.%d",
+          version / 1000, name, version / 1000);
+    default: return FAIL(error, STATUS_FAILED, "%s while %s", name, doing);
   }
-  return FAIL(error, STATUS_FAILED, "%s while %s", name ? name : "an unknown CUDA error", doing);
 }
 
 bool driver_start(bool *absent, Error *error) {

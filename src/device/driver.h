@@ -11,10 +11,12 @@ typedef struct {
   int (*device)(int *, int);
   int (*device_name)(char *, int, int);
   int (*device_attribute)(int *, int, int);
+  int (*bus_address)(char *, int, int);
   int (*retain_context)(void **, int);
   int (*set_context)(void *);
   int (*create_stream)(void **, unsigned);
   int (*wait_for_stream)(void *);
+  int (*memory)(size_t *, size_t *);
   int (*allocate)(Address *, size_t);
   int (*free)(Address);
   int (*fill)(Address, unsigned char, size_t, void *);

@@ -1,0 +1,13 @@
+// The folder of compiled kernels, which processes share. It is kept to about 1 GB, and is safe to delete between runs.
+#pragma once
+
+#include "base/file.h"
+
+// $FNTUNE_CACHE, or else fntune under the user's cache. It is made if need be.
+bool cache_directory(Arena *arena, const char **path, Error *error);
+// The path, less a suffix, of the entries for what `tool` makes of `source`.
+bool cache_stem(Arena *arena, const char *tool, const char *source, const char **stem, Error *error);
+// Whether the entry is there. Asking counts as a use.
+bool cache_has(const char *path);
+// A process's first call also removes the entries that were used longest ago, if there are too many.
+bool cache_add(const char *path, Bytes bytes, Error *error);

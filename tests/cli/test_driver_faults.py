@@ -1,0 +1,62 @@
+"""What can go wrong with a driver or a GPU, played by mock_driver.c. Each message names the fix."""
+
+import re
+
+from support import ROOT
+from tune.tiny import QUICK, TinyCase, inputs, with_rows
+
+MOCK = ROOT / "tests/cli/mock_driver.c"
+INVALID_IMAGE = "200"
+
+
+class DriverFaults(TinyCase):
+    device = "auto"
+
+    def mock(self, lacking=None, **variables):
+        sources = "".join(path.read_text() for path in ROOT.glob("src/device/*.c"))
+        called = set(re.findall(r'"((?:cu|nvml)[A-Z]\w+)"', sources)) - {lacking}
+        plain = [name for name in called if f"int {name}(" not in MOCK.read_text()]
+        calls = "".join(f'int {name}() {{ return mock_number("{name}", 0); }}\n' for name in plain)
+        source = self.write("mock.c", MOCK.read_text() + calls)
+        self.call("cc", "-shared", "-fPIC", source, "-o", "libcuda.so.1")
+        (self.folder / "libnvidia-ml.so.1").symlink_to("libcuda.so.1")
+        path = f"{self.folder}:{self.environment.get('LD_LIBRARY_PATH', '')}"
+        self.environment |= {"LD_LIBRARY_PATH": path, **variables}
+
+    def assert_search_refused(self, *phrases, **changes):
+        self.assert_refused(["search", self.spec(**changes), *QUICK], *phrases, status=3)
+
+    def test_a_driver_that_fails_is_not_taken_for_none(self):
+        self.mock()
+        for result, fix in [("999", "nvidia-smi"), ("803", "restart the machine")]:
+            self.environment["cuInit"] = result
+            self.assert_search_refused(fix)
+
+    def test_a_driver_with_no_gpu_leaves_the_emulator(self):
+        self.mock(cuInit="100")
+        self.assertEqual(self.search()["device"], "emulator")
+
+    def test_a_driver_that_lacks_a_call(self):
+        self.mock(lacking="cuGraphLaunch")
+        self.assert_search_refused("cuGraphLaunch", "update it")
+
+    def test_a_driver_too_old_for_the_cubin(self):
+        self.mock(cuModuleLoad=INVALID_IMAGE, MOCK_VERSION="11080")
+        fix = "for CUDA 11", "update it", "FNTUNE_NVRTC"
+        self.assert_search_refused(*fix)
+        self.write("in.json", inputs())
+        self.assertIn(fix[0], self.fntune("run", "tiny.json", "--in", "in.json", "--out", "-", status=3).stderr)
+        (nvrtc,) = [result for result in self.results("doctor", status=3) if result["part"] == "NVRTC"]
+        self.assertRegex(nvrtc["detail"], "newer than the driver.*FNTUNE_NVRTC")
+
+    def test_a_gpu_that_is_too_old(self):
+        self.mock(MOCK_MAJOR="7")
+        self.assert_search_refused("sm_70", "sm_80", "--device emulator")
+
+    def test_a_gpu_that_another_process_holds(self):
+        self.mock(cuDevicePrimaryCtxRetain="46")
+        self.assert_search_refused("another process", "cuda:N")
+
+    def test_a_point_too_large_for_the_gpu(self):
+        self.mock()
+        self.assert_search_refused("8.0 GB", "smaller leading sizes", **with_rows(10**9))

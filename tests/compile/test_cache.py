@@ -1,0 +1,49 @@
+"""The cache of compiled kernels: bounded, and with nothing in it but whole entries."""
+
+import os
+import signal
+import time
+
+from tune.tiny import QUICK, TinyCase
+
+ENTRY = r"\A[0-9a-f]{32}\.(cubin|report|so)\Z"
+
+
+class Cache(TinyCase):
+    def setUp(self):
+        super().setUp()
+        self.cache = self.folder / "cache"
+        self.environment["FNTUNE_CACHE"] = str(self.cache)
+
+    def plant(self, name, megabytes, days_old):
+        path = self.write(f"cache/{name}", "")
+        os.truncate(path, megabytes << 20)
+        os.utime(path, (0, time.time() - days_old * 86400))
+        return path
+
+    def compile(self, **changes):
+        self.fntune("check", self.spec(**changes), "--compile-only", *QUICK)
+
+    def test_the_entries_used_longest_ago_make_room(self):
+        self.compile()
+        used_again = list(self.cache.iterdir())
+        for path in used_again:
+            os.utime(path, (0, 0))
+        kept = [self.plant("a" * 32 + ".so", 600, 1), self.plant("notes.so", 600, 9), self.plant("b" * 32 + ".c", 1, 9)]
+        dropped = [self.plant("c" * 32 + ".cubin", 600, 2), self.plant("d" * 32 + ".so.77.tmp", 1, 3)]
+        self.compile()
+        self.compile(eps=0.5)
+        self.assertEqual([path for path in used_again + kept + dropped if not path.exists()], dropped)
+
+    def test_ctrl_c_while_compiling_leaves_no_file(self):
+        self.environment["CXX"] = str(self.write("slow", '#!/bin/sh\nc++ "$@" && touch started && exec sleep 100\n'))
+        (self.folder / "slow").chmod(0o755)
+        self.environment["TMPDIR"] = str(self.write("tmp/mine", "").parent)
+        search = self.start("search", self.spec(), *QUICK)
+        while search.poll() is None and not (self.folder / "started").exists():
+            time.sleep(0.05)
+        os.killpg(search.pid, signal.SIGINT)
+        self.assertEqual(search.wait(timeout=30), 130)
+        self.assertEqual(os.listdir(self.folder / "tmp"), ["mine"])
+        for path in self.cache.iterdir():
+            self.assertRegex(path.name, ENTRY)
