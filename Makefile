@@ -6,27 +6,28 @@ DEPS ?= build/deps
 NEEDS ?= cjson sqlite cmocka nvrtc
 CFLAGS ?= -O2 -g
 PYTHON ?= python3
+FUZZ_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 PROJECT_FLAGS := -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -Isrc -isystem $(DEPS)/include
 COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 # The fetched libraries lie beside the program, or one folder up for a build in a folder of its own.
-
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread $^ -L$(DEPS)/lib -Wl,-rpath,'$$ORIGIN/deps/lib:$$ORIGIN/../deps/lib' \
 	-lcjson -lsqlite3 -ldl -lm -o $@
 
 SOURCES := $(sort $(wildcard src/*/*.c))
 TORCH_LAUNCHER := src/export/torch/launch.c
-EMBEDDED := $(sort $(wildcard configs/*.json templates/*.* templates/torch_op/*.py))
+EMBEDDED := $(sort $(wildcard configs/*.json templates/*.* templates/torch_op/*.py tuning-db/*.txt))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/embedded_files.o
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/objects/src/cli/%,$(OBJECTS))
 UNIT_SOURCES := $(sort $(wildcard tests/*/test_*.c))
 UNIT_TESTS := $(foreach source,$(UNIT_SOURCES),$(BUILD)/$(notdir $(source:.c=)))
+FUZZER := tests/fuzz/fuzzer.c
 SANITISED := build/sanitised
 SANITISERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all demo test test-programs unit-tests bench lint format clean
+.PHONY: all demo test test-programs unit-tests fuzz bench tuning-db lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -45,7 +46,7 @@ $(BUILD)/objects/%.o: %.c | $(DEPS)/ready
 	@echo "compile $<"
 	@$(COMPILE)
 
-$(BUILD)/embedded_files.c: src/make/embed.sh $(EMBEDDED) $(BUILD)/launch.so configs templates
+$(BUILD)/embedded_files.c: src/make/embed.sh $(EMBEDDED) $(BUILD)/launch.so configs templates $(wildcard tuning-db/.)
 	@$< $(EMBEDDED) templates/torch_op/launch.so=$(BUILD)/launch.so >$@
 
 # Exported PyTorch modules load this, so it takes none of the program's own flags.
@@ -78,14 +79,24 @@ test-programs: all
 test: test-programs
 	$(PYTHON) tests/run.py $(TESTS)
 
+$(BUILD)/fuzzer: $(BUILD)/objects/$(FUZZER:.c=.o) $(LIBRARY_OBJECTS)
+	@$(LINK) -fsanitize=fuzzer
+
+fuzz:
+	@$(MAKE) BUILD=build/fuzz CC=clang CFLAGS='$(SANITISERS) -fsanitize=fuzzer-no-link' build/fuzz/fuzzer
+	$(PYTHON) tests/fuzz/fuzz.py build/fuzz/fuzzer $(FUZZ_SECONDS) $(TARGETS)
+
 bench: all
 	$(PYTHON) tests/bench/share_of_copy.py $(WORKLOADS)
+
+tuning-db: all
+	FNTUNE="$${FNTUNE:-$(BUILD)/fntune}" $(PYTHON) src/make/tuning_db.py
 
 FORMATTED = $(wildcard src/*/*.[ch] src/*/*/*.[ch] templates/*.* tests/*/*.[ch] tests/*/*.cpp)
 
 lint: all
 	clang-format --dry-run --Werror $(FORMATTED)
-	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS)'
+	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) $(FUZZER) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS)'
 	clang-tidy --quiet --checks=-bugprone-implicit-widening-of-multiplication-result,-bugprone-narrowing-conversions \
 		tests/kernel/templates.cpp -- -std=c++17
 	ruff check .

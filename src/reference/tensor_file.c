@@ -35,13 +35,10 @@ static void warn_of_others(const char *path, const cJSON *root, const Tensors *t
   }
 }
 
-static bool read_file(Arena *arena, const char *path, const Problem *problem, bool warns, Tensors *tensors,
-                      Error *error) {
-  Bytes file, data = {0};
+bool tensors_parse(Arena *arena, const char *path, Bytes file, const Problem *problem, bool warns, Tensors *tensors,
+                   Error *error) {
+  Bytes data = {0};
   cJSON *root;
-  if (!tensors_check_path(path, error) ||
-      !file_read(arena, strcmp(path, "-") == 0 ? "/dev/stdin" : path, ANY_SIZE, &file, error))
-    return false;
   if (!(is_safetensors(path) ? safetensors_open(arena, path, file, &root, &data, error)
                              : json_parse(arena, path, file, &root, error)))
     return false;
@@ -60,6 +57,14 @@ static bool read_file(Arena *arena, const char *path, const Problem *problem, bo
   }
   if (warns) warn_of_others(path, root, tensors);
   return true;
+}
+
+static bool read_file(Arena *arena, const char *path, const Problem *problem, bool warns, Tensors *tensors,
+                      Error *error) {
+  Bytes file;
+  return tensors_check_path(path, error) &&
+         file_read(arena, strcmp(path, "-") == 0 ? "/dev/stdin" : path, ANY_SIZE, &file, error) &&
+         tensors_parse(arena, path, file, problem, warns, tensors, error);
 }
 
 bool tensors_read(Arena *arena, const char *path, const Problem *problem, Tensors *tensors, Error *error) {

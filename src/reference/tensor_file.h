@@ -7,6 +7,9 @@
 bool tensors_read(Arena *arena, const char *path, const Problem *problem, Tensors *tensors, Error *error);
 // The same, with a warning for each of the rest, which may be a misspelt gradient.
 bool tensors_read_and_warn(Arena *arena, const char *path, const Problem *problem, Tensors *tensors, Error *error);
+// Either of those, on bytes that were read from `path`.
+bool tensors_parse(Arena *arena, const char *path, Bytes file, const Problem *problem, bool warns, Tensors *tensors,
+                   Error *error);
 // Whether tensors_write would know the format. "-" is JSON on stdout.
 bool tensors_check_path(const char *path, Error *error);
 bool tensors_write(Arena *arena, const char *path, const Tensors *tensors, Error *error);
