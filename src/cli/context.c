@@ -80,8 +80,9 @@ DeviceInfo local_device(const Options *options) {
 
 bool choose_winners(Arena *arena, const Options *options, const DeviceInfo *device, Store *store, Tasks tasks,
                     Choices *choices, Error *error) {
-  const Preference preference = {options->given[OPTION_GPU], device->name, device->limits.arch,
-                                 options->warm ? "warm" : "cold"};
+  Preference preference = {
+      options->given[OPTION_GPU], device->name, device->limits.arch, options->warm ? "warm" : "cold", {0}};
+  if (!shipped_open(arena, &preference.shipped, error)) return false;
   for (int i = 0; i < tasks.count; i++) {
     if (!choose_winner(store, arena, &tasks.items[i], &preference, PUSH(arena, choices), error)) return false;
   }

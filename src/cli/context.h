@@ -15,7 +15,7 @@ Strings config_names(Arena *arena);
 bool find_device(const Options *options, WorkerSettings *settings, Error *error);
 // For commands that need no device: this machine's GPU if it has a working one, else the emulator.
 DeviceInfo local_device(const Options *options);
-// For each task, its stored winner if it has one.
+// For each task, its stored or shipped winner if it has one.
 bool choose_winners(Arena *arena, const Options *options, const DeviceInfo *device, Store *store, Tasks tasks,
                     Choices *choices, Error *error);
 

@@ -1,15 +1,16 @@
 // fntune db
 
+#include <stdio.h>
+
+#include "base/words.h"
 #include "cli/options.h"
 #include "cli/output.h"
 
-static bool run_db(Arena *arena, const Options *options, Error *error) {
-  if (options->operands.count != 2 || strcmp(options->operands.items[1], "list") != 0)
-    return FAIL_INPUT(error, "expected `fntune db list`");
-  Store *store;
+typedef enum { LIST_WINNERS, DUMP, IMPORT, MERGE, ACTION_COUNT } Action;
+
+static bool list_winners(Arena *arena, const Options *options, Store *store, Error *error) {
   Winners winners = {0};
-  if (!store_open(arena, options->database, &store, error) || !store_winners(store, arena, NULL, &winners, error))
-    return false;
+  if (!store_winners(store, arena, NULL, &winners, error)) return false;
   Table table = {arena, WINNER_ALIGNMENT "l", {0}};
   table_add_headings(&table, WINNER_HEADINGS "|device");
   cJSON *results = results_new(arena);
@@ -28,4 +29,65 @@ static bool run_db(Arena *arena, const Options *options, Error *error) {
   return true;
 }
 
-const Command DB_COMMAND = {"db", "list", "List the stored winners.", "fntune db list --db team.db --json", 0, run_db};
+static bool dump(const Options *options, Store *store, Error *error) {
+  const char *path = options->given[OPTION_OUTPUT] ? options->given[OPTION_OUTPUT] : "-";
+  if (files_are_same(path, options->database)) return FAIL_INPUT(error, "-o %s would overwrite the database", path);
+  if (!file_exists(options->database)) {
+    if (file_exists(path))
+      return FAIL_INPUT(error, "there is no %s, so -o %s would be emptied; check --db", options->database, path);
+    notify("%s has no winners yet", options->database);
+  }
+  return store_dump(store, path, options->given[OPTION_FULL] != NULL, error);
+}
+
+static bool merge(Arena *arena, const Options *options, Store *store, Error *error) {
+  MergeCounts counts = {0};
+  const Strings paths = {.items = options->operands.items + 2, .count = options->operands.count - 2};
+  if (!store_merge(store, paths, &counts, error)) return false;
+  if (!options->given[OPTION_JSON]) {
+    printf("%s: %d added, %d replaced, %d no newer than those there\n", options->database, counts.added,
+           counts.replaced, counts.passed_over);
+    return true;
+  }
+  cJSON *results = results_new(arena), *result = results_add(results);
+  cJSON_AddNumberToObject(result, "added", counts.added);
+  cJSON_AddNumberToObject(result, "replaced", counts.replaced);
+  cJSON_AddNumberToObject(result, "passed_over", counts.passed_over);
+  results_print(arena, results);
+  return true;
+}
+
+static bool read_action(Arena *arena, const Options *options, Action *action, Error *error) {
+  static const char *const names[ACTION_COUNT] = {"list", "dump", "import", "merge"};
+  if (options->operands.count < 2) return FAIL_INPUT(error, "expected `fntune db %s`", DB_COMMAND.usage);
+  const char *name = options->operands.items[1];
+  const int index = word_index(name, names, ACTION_COUNT), files = options->operands.count - 2;
+  if (index < 0)
+    return FAIL_INPUT(error, "unknown command 'db %s'%s", name, word_suggestion(arena, name, names, ACTION_COUNT));
+  *action = index;
+  if (*action < IMPORT && files > 0)
+    return FAIL_INPUT(error, "db %s takes no file; --db names the database%s", name, index ? ", and -o the dump" : "");
+  if (*action == IMPORT && files != 1) return FAIL_INPUT(error, "db import takes one file; `db merge` takes several");
+  if (*action == MERGE && files == 0) return FAIL_INPUT(error, "db merge needs the databases or dumps to add to --db");
+  if (*action == DUMP) return !options->given[OPTION_JSON] || FAIL_INPUT(error, "a dump is not JSON; `db list` can be");
+  return !(options->given[OPTION_OUTPUT] || options->given[OPTION_FULL]) ||
+         FAIL_INPUT(error, "-o and --full go with `db dump`; db %s works on the database that --db names", name);
+}
+
+static bool run_db(Arena *arena, const Options *options, Error *error) {
+  Action action;
+  Store *store;
+  if (!read_action(arena, options, &action, error) || !store_open(arena, options->database, &store, error))
+    return false;
+  if (action == LIST_WINNERS) return list_winners(arena, options, store, error);
+  return action == DUMP ? dump(options, store, error) : merge(arena, options, store, error);
+}
+
+const Command DB_COMMAND = {
+    "db",
+    "(list | dump | import FILE | merge DB...)",
+    "List, dump or merge the stored winners. A dump is sorted text, for git. `import` and `merge` add dumps or "
+    "databases to the one that --db names.",
+    "fntune db dump --db team.db -o winners.txt",
+    TAKES(OUTPUT) | TAKES(FULL),
+    run_db};

@@ -5,7 +5,7 @@
 #include "export/torch.h"
 #include "tune/tune.h"
 
-// Each GPU model is named once.
+// Each GPU model is named once, and once more if some of its winners are shipped.
 static void say_whose(Arena *arena, Choices choices, int index) {
   const Choice *choice = &choices.items[index];
   if (choice->winner->us == 0) {
@@ -13,9 +13,10 @@ static void say_whose(Arena *arena, Choices choices, int index) {
     return;
   }
   for (int i = 0; i < index; i++) {
-    if (strcmp(choices.items[i].winner->device, choice->winner->device) == 0) return;
+    const Choice *earlier = &choices.items[i];
+    if (earlier->shipped == choice->shipped && strcmp(earlier->winner->device, choice->winner->device) == 0) return;
   }
-  notify("using the winners of %s", choice->winner->device);
+  notify("using the %swinners of %s", choice->shipped ? "shipped " : "", choice->winner->device);
 }
 
 static bool check_usage(const Options *options, Error *error) {
@@ -81,7 +82,8 @@ static bool run_export(Arena *arena, const Options *options, Error *error) {
           : write_header(arena, path, &problem, choices, options->given[OPTION_CUBIN] ? archs : (Archs){0}, error);
   if (!written || !options->given[OPTION_JSON]) return written;
   cJSON *results = results_new(arena);
-  for (int i = 0; i < choices.count; i++) results_add_winner(results, choices.items[i].winner);
+  for (int i = 0; i < choices.count; i++)
+    cJSON_AddBoolToObject(results_add_winner(results, choices.items[i].winner), "shipped", choices.items[i].shipped);
   results_print(arena, results);
   return true;
 }

@@ -33,7 +33,7 @@ static bool pick_variant(Arena *arena, const Options *options, const DeviceInfo 
   const Winner *winner = nearest < 0 ? NULL : choices.items[nearest].winner;
   *variant = winner ? choices.items[nearest].variant : plan->ranked.items[0];
   notify("%s: %s, %s", DIRECTION_NAMES[plan->task.direction], variant_text(arena, variant),
-         winner ? arena_printf(arena, "the winner on %s", winner->device) : "the default variant");
+         winner ? choice_origin(arena, &choices.items[nearest]) : "the default variant");
   return true;
 }
 

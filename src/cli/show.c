@@ -60,11 +60,12 @@ static void print_problem(Arena *arena, const Problem *problem) {
   printf("\n");
 }
 
-static void print_winner(const Winner *winner, const Trials *trials, const char *stale) {
+static void print_winner(const Choice *choice, const Trials *trials, const char *stale) {
+  const Winner *winner = choice->winner;
   printf("  winner     %s", winner->variant);
   if (winner->us > 0)
-    printf(": %.1f us, %.2f of a copy, on %s\n", winner->us, winner->copy_us / winner->us, winner->device);
-  if (winner->us == 0) printf(": untimed\n");
+    printf(": %.1f us, %.2f of a copy, on %s", winner->us, winner->copy_us / winner->us, winner->device);
+  printf("%s%s\n", winner->us > 0 ? "" : ": untimed", choice->shipped ? " (shipped)" : "");
   if (stale) printf("  stale      %s; `fntune search --force` times it afresh\n", stale);
   int shown = 0;
   for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
@@ -90,20 +91,21 @@ static void add_trials(cJSON *result, const Trials *trials) {
   }
 }
 
-static bool describe_point(Arena *arena, Store *store, const Choice *choice, cJSON *root, bool print, Error *error) {
+static bool describe_point(Arena *arena, const Choice *choice, cJSON *root, bool print, Error *error) {
   const Task *task = &choice->task;
   const Winner winner = choice->winner ? *choice->winner : winner_of_task(arena, task);
   const char *stale = NULL;
   Trials trials = {0};
   if (choice->winner &&
-      !(store_trials(store, arena, &winner, &trials, error) && winner_staleness(arena, choice, &stale, error)))
+      !(store_trials(choice->store, arena, &winner, &trials, error) && winner_staleness(arena, choice, &stale, error)))
     return false;
   cJSON *result = results_add_winner(root, &winner);
   cJSON_AddItemToObject(result, "stale", text_or_null(stale));
+  cJSON_AddBoolToObject(result, "shipped", choice->shipped);
   add_trials(result, &trials);
   if (!print) return true;
   printf("%s moves %" PRId64 " bytes\n", task_text(arena, task), routine_bytes(task_routine(task), &task->sizes));
-  if (choice->winner) print_winner(&winner, &trials, stale);
+  if (choice->winner) print_winner(choice, &trials, stale);
   if (!choice->winner) printf("  not searched yet\n");
   return true;
 }
@@ -141,7 +143,7 @@ static bool run_show(Arena *arena, const Options *options, Error *error) {
   for (int i = 0; i < choices.count; i++) {
     const Choice *choice = &choices.items[i];
     if (!(source ? print_source(arena, options, &device.limits, choice, error)
-                 : describe_point(arena, store, choice, root, print, error)))
+                 : describe_point(arena, choice, root, print, error)))
       return false;
   }
   if (!print) results_print(arena, root);

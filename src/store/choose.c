@@ -14,27 +14,37 @@ void name_winner(Arena *arena, const Task *task, Winner *winner) {
 }
 
 // 0 for one that must not be used. Every variant runs on every supported GPU, so another model's will do at a pinch.
-static int merit(const Winner *winner, const Preference *preference) {
+static int merit(const Winner *winner, bool shipped, const Preference *preference) {
   const bool timed = winner->us > 0;
   if (timed && preference->gpu && !strcasestr(winner->device, preference->gpu)) return 0;
   const char *model = preference->gpu ? preference->gpu : preference->local;
   const bool same_model = model && strcasecmp(winner->device, model) == 0;
-  return 1 + 8 * timed + 4 * same_model + 2 * (winner->arch == preference->arch) +
+  return 1 + 16 * timed + 8 * !shipped + 4 * same_model + 2 * (winner->arch == preference->arch) +
          (strcmp(winner->cache, preference->cache) == 0);
 }
 
 bool choose_winner(Store *store, Arena *arena, const Task *task, const Preference *preference, Choice *choice,
                    Error *error) {
-  Winners winners = {0};
-  if (!store_winners(store, arena, task_key(task).hex, &winners, error)) return false;
+  const Hash key = task_key(task);
   *choice = (Choice){.task = *task};
-  int best = 0;
-  for (int i = 0; i < winners.count; i++) {
-    Variant variant;
-    if (merit(&winners.items[i], preference) <= best || !winner_variant(&winners.items[i], task, &variant)) continue;
-    best = merit(&winners.items[i], preference);
-    name_winner(arena, task, &winners.items[i]);
-    *choice = (Choice){*task, &winners.items[i], variant};
+  for (int place = -1, best = 0; place < preference->shipped.count; place++) {
+    const bool shipped = place >= 0;
+    Store *source = shipped ? preference->shipped.items[place] : store;
+    Winners winners = {0};
+    if (!store_winners(source, arena, key.hex, &winners, error)) return false;
+    for (int i = 0; i < winners.count; i++) {
+      Winner *winner = &winners.items[i];
+      Variant variant;
+      if (merit(winner, shipped, preference) <= best || !winner_variant(winner, task, &variant)) continue;
+      best = merit(winner, shipped, preference);
+      name_winner(arena, task, winner);
+      *choice = (Choice){*task, winner, variant, source, shipped};
+    }
   }
   return true;
+}
+
+const char *choice_origin(Arena *arena, const Choice *choice) {
+  return arena_printf(arena, "the %s %s%s", choice->shipped ? "shipped winner for" : "winner on",
+                      choice->winner->device, choice->winner->us > 0 ? "" : ", untimed");
 }

@@ -2,24 +2,30 @@
 #pragma once
 
 #include "kernel/variant.h"
-#include "store/store.h"
+#include "store/shipped.h"
 
 typedef struct {
   const char *gpu;    // the only model to take, or any part of its name; may be null
   const char *local;  // this machine's model; may be null
   int arch;
   const char *cache;
+  Stores shipped;
 } Preference;
 
 typedef struct {
   Task task;
   const Winner *winner;  // null if it has none
   Variant variant;
+  Store *store;  // that it came from
+  bool shipped;
 } Choice;
 
-// Timed before untimed; then this machine's model, one that fits `arch`, and the wanted cache mode.
+// Timed in `store`, then shipped, then untimed; among equals, this machine's model, one that fits `arch`, and the
+// wanted cache mode.
 bool choose_winner(Store *store, Arena *arena, const Task *task, const Preference *preference, Choice *choice,
                    Error *error);
+// "the winner on NVIDIA H200", "the shipped winner for NVIDIA H200" or "the winner on emulator, untimed"
+const char *choice_origin(Arena *arena, const Choice *choice);
 // Whether the winner's variant is one that this version can build for the task.
 bool winner_variant(const Winner *winner, const Task *task, Variant *variant);
 // Gives it the task's own names, since its key may have been searched under others.

@@ -1,16 +1,17 @@
 #include "store/database.h"
 
-#include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "store/dump_store.h"
 
 enum { APPLICATION_ID = 0x666e7475, BUSY_MILLISECONDS = 120000 };
 
 static const char SCHEMA[] =
-    "CREATE TABLE specs (name TEXT PRIMARY KEY, spec TEXT NOT NULL, directory TEXT NOT NULL, searched INTEGER NOT "
-    "NULL);"
-    "CREATE INDEX specs_by_search ON specs (searched);"
+    "CREATE TABLE specs (name TEXT PRIMARY KEY, stored_at INTEGER NOT NULL, spec TEXT NOT NULL,"
+    "  directory TEXT NOT NULL);"
+    "CREATE TABLE last_search (stored_at INTEGER NOT NULL, name TEXT NOT NULL);"
     "CREATE TABLE winners (key TEXT NOT NULL, device TEXT NOT NULL, arch INTEGER NOT NULL, cache TEXT NOT NULL,"
     "  name TEXT NOT NULL, pass TEXT NOT NULL, sizes TEXT NOT NULL, spec TEXT NOT NULL, directory TEXT NOT NULL,"
     "  variant TEXT NOT NULL, bytes INTEGER NOT NULL, us REAL, copy_us REAL, source_hash TEXT NOT NULL,"
@@ -27,9 +28,21 @@ static const char SCHEMA[] =
     "  PRIMARY KEY (key, device, arch, cache, run_at, run_on));";
 
 static bool refuse(const Store *store, Error *error) {
-  const int code = sqlite3_errcode(store->connection);
-  const char *advice = code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? "; restore it, or name another with --db" : "";
-  return FAIL_INPUT(error, "%s: %s%s", store->path, sqlite3_errmsg(store->connection), advice);
+  const int code = sqlite3_errcode(store->connection), cause = sqlite3_system_errno(store->connection);
+  const char *message = sqlite3_errmsg(store->connection);
+  if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && cause)
+    return FAIL_INPUT(error, "%s: %s: %s", store->path, message, strerror(cause));
+  const char *advice = code == SQLITE_FULL   ? "; free some space, or name another with --db"
+                       : code == SQLITE_BUSY ? "; another process has held it for two minutes"
+                       : code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR
+                           ? "; restore it, or name another with --db"
+                           : "";
+  return FAIL_INPUT(error, "%s: %s%s", store->path, message, advice);
+}
+
+bool refuse_newer_format(const char *path, int64_t format, Error *error) {
+  return FAIL_INPUT(error, "%s: it has format %" PRId64 ", newer than this fntune's %d; upgrade fntune", path, format,
+                    STORE_FORMAT);
 }
 
 static bool run(Store *store, const char *sql, Error *error) {
@@ -40,8 +53,8 @@ static void bind_field(sqlite3_stmt *statement, int index, const Field *field, c
   const void *value = source + field->offset;
   if (field->type == FIELD_TEXT) sqlite3_bind_text(statement, index, *(const char *const *)value, -1, SQLITE_STATIC);
   if (field->type == FIELD_INTEGER) sqlite3_bind_int64(statement, index, *(const int64_t *)value);
-  if (field->type == FIELD_REAL && *(const double *)value > 0)
-    sqlite3_bind_double(statement, index, *(const double *)value);
+  if (field->type == FIELD_REAL && stored_time(*(const double *)value) > 0)
+    sqlite3_bind_double(statement, index, stored_time(*(const double *)value));
 }
 
 static void read_field(Arena *arena, sqlite3_stmt *statement, int index, const Field *field, char *row) {
@@ -53,9 +66,19 @@ static void read_field(Arena *arena, sqlite3_stmt *statement, int index, const F
   *(const char **)value = arena_copy(arena, text, sqlite3_column_bytes(statement, index));
 }
 
+// The connection keeps each statement, since a merge runs the same few for every row.
+static sqlite3_stmt *prepared(const Store *store, const char *sql) {
+  sqlite3_stmt *statement = NULL;
+  while ((statement = sqlite3_next_stmt(store->connection, statement))) {
+    if (strcmp(sqlite3_sql(statement), sql) == 0) return statement;
+  }
+  sqlite3_prepare_v2(store->connection, sql, -1, &statement, NULL);
+  return statement;
+}
+
 static bool run_query(Store *store, Arena *arena, const Query *query, void *list, Error *error) {
-  sqlite3_stmt *statement;
-  if (sqlite3_prepare_v2(store->connection, query->sql, -1, &statement, NULL) != SQLITE_OK) return refuse(store, error);
+  sqlite3_stmt *statement = prepared(store, query->sql);
+  if (!statement) return refuse(store, error);
   for (int i = 0; query->parameters && i < sqlite3_bind_parameter_count(statement); i++)
     bind_field(statement, i + 1, &query->parameters[i], query->source);
   int step;
@@ -64,11 +87,13 @@ static bool run_query(Store *store, Arena *arena, const Query *query, void *list
     for (int i = 0; query->columns[i].type != FIELD_END; i++) read_field(arena, statement, i, &query->columns[i], row);
   }
   const bool done = step == SQLITE_DONE || refuse(store, error);
-  sqlite3_finalize(statement);
+  sqlite3_reset(statement);
+  sqlite3_clear_bindings(statement);
   return done;
 }
 
 bool database_query(Store *store, Arena *arena, const Query *query, void *list, Error *error) {
+  if (store->dump && !dump_store_fetch(store, query->subject, error)) return false;
   return !store->has_tables || run_query(store, arena, query, list, error);
 }
 
@@ -100,9 +125,7 @@ static bool check_identity(Store *store, Error *error) {
   store->has_tables = identity.application || identity.format || identity.tables;
   if (store->has_tables && identity.application != APPLICATION_ID)
     return FAIL_INPUT(error, "%s: this is not a fntune database; name another with --db", store->path);
-  return identity.format <= STORE_FORMAT ||
-         FAIL_INPUT(error, "%s: it has format %d, newer than this fntune's %d; upgrade fntune", store->path,
-                    (int)identity.format, STORE_FORMAT);
+  return identity.format <= STORE_FORMAT || refuse_newer_format(store->path, identity.format, error);
 }
 
 // Read-write wherever the file allows: only that can roll back what a killed writer left.
@@ -117,22 +140,14 @@ static bool connect_to(Store *store, int flags, Error *error) {
   return check_identity(store, error);
 }
 
-static void close_store(void *store) { sqlite3_close(((Store *)store)->connection); }
+bool database_connect(Store *store, Error *error) { return connect_to(store, 0, error); }
 
-bool store_open(Arena *arena, const char *path, Store **store, Error *error) {
-  *store = NEW(arena, Store, 1);
-  (*store)->path = path;
-  arena_adopt(arena, *store, close_store);
-  return !file_exists(path) || connect_to(*store, 0, error);
-}
-
-bool store_check_writable(const Store *store, Error *error) {
-  Arena arena = {0};
-  const bool writable =
-      access(path_directory(&arena, store->path), W_OK) == 0 && (!store->connection || access(store->path, W_OK) == 0);
-  if (!writable) error_set(error, STATUS_INPUT, "%s: cannot write the database: %s", store->path, strerror(errno));
-  arena_free(&arena);
-  return writable;
+void database_disconnect(Store *store) {
+  while (store->connection && sqlite3_next_stmt(store->connection, NULL))
+    sqlite3_finalize(sqlite3_next_stmt(store->connection, NULL));
+  sqlite3_close(store->connection);
+  store->connection = NULL;
+  store->has_tables = false;
 }
 
 static bool make_tables(Store *store, Error *error) {
@@ -143,12 +158,26 @@ static bool make_tables(Store *store, Error *error) {
   return store->has_tables;
 }
 
-bool database_transact(Store *store, bool (*write)(Store *, const void *, Error *), const void *context, Error *error) {
+bool database_connect_in_memory(Store *store, Error *error) {
+  database_disconnect(store);
+  return sqlite3_open(":memory:", &store->connection) == SQLITE_OK ? make_tables(store, error) : refuse(store, error);
+}
+
+bool database_snapshot(Store *store, Work work, const void *context, Error *error) {
+  if (!store->connection || !sqlite3_get_autocommit(store->connection)) return work(store, context, error);
+  if (run(store, "BEGIN", error) && work(store, context, error) && run(store, "COMMIT", error)) return true;
+  sqlite3_exec(store->connection, "ROLLBACK", NULL, NULL, NULL);
+  return false;
+}
+
+bool database_transact(Store *store, Work write, const void *context, Error *error) {
+  if (store->dump) return dump_store_transact(store, write, context, error);
   if ((!store->connection && !connect_to(store, SQLITE_OPEN_CREATE, error)) || !run(store, "BEGIN IMMEDIATE", error))
     return false;
-  if (check_identity(store, error) && (store->has_tables || make_tables(store, error)) &&
-      write(store, context, error) && run(store, "COMMIT", error))
+  const bool known = check_identity(store, error), had_tables = store->has_tables;
+  if (known && (had_tables || make_tables(store, error)) && write(store, context, error) && run(store, "COMMIT", error))
     return true;
   sqlite3_exec(store->connection, "ROLLBACK", NULL, NULL, NULL);
+  store->has_tables = had_tables;
   return false;
 }

@@ -1,14 +1,18 @@
 // The connection, and rows to and from structs. Private to src/store.
 #pragma once
 
+#include <math.h>
 #include <sqlite3.h>
 
 #include "store/store.h"
+
+typedef struct DumpStore DumpStore;
 
 struct Store {
   const char *path;
   sqlite3 *connection;  // null while there is no file
   bool has_tables;
+  DumpStore *dump;  // null for an SQLite file
 };
 
 // A struct's member that stands for a parameter or a column: a string, an int64_t, or a double whose 0 is NULL.
@@ -28,10 +32,26 @@ typedef struct {
   const void *source;
   const Field *columns;
   void *(*new_row)(Arena *arena, void *list);
+  const char *subject;  // the one key or spec's name that it is about, so that a dump need not be read whole; or null
 } Query;
+
+// The subject of the one row that is about no key and no name: the last search.
+#define NO_SUBJECT ""
+
+typedef bool (*Work)(Store *store, const void *context, Error *error);
+
+// Times are kept to the nanosecond, so that a dump has them both short and exact.
+static inline double stored_time(double us) { return round(us * 1e3) / 1e3; }
+
+bool database_connect(Store *store, Error *error);
+// Replaces the connection with one to a new database that has empty tables.
+bool database_connect_in_memory(Store *store, Error *error);
+void database_disconnect(Store *store);
+bool refuse_newer_format(const char *path, int64_t format, Error *error);
 
 // Finds nothing in a database that has no tables yet.
 bool database_query(Store *store, Arena *arena, const Query *query, void *list, Error *error);
+// Runs `work` so that its queries all see one state of the database. These nest.
+bool database_snapshot(Store *store, Work work, const void *context, Error *error);
 // Runs `write` in a transaction, making the file and its tables first if need be.
-bool database_transact(Store *store, bool (*write)(Store *store, const void *context, Error *error),
-                       const void *context, Error *error);
+bool database_transact(Store *store, Work write, const void *context, Error *error);

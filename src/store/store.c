@@ -1,105 +1,96 @@
+// Winners and specs, one at a time.
+
 #include <string.h>
+#include <time.h>
 
-#include "store/database.h"
-
-#define IS_WINNER "key = ? AND device = ? AND arch = ? AND cache = ?"
-
-// In the order of the table's columns.
-static const Field WINNER_FIELDS[] = {FIELD(Winner, key),           FIELD(Winner, device),
-                                      FIELD(Winner, arch),          FIELD(Winner, cache),
-                                      FIELD(Winner, name),          FIELD(Winner, pass),
-                                      FIELD(Winner, sizes),         FIELD(Winner, spec),
-                                      FIELD(Winner, directory),     FIELD(Winner, variant),
-                                      FIELD(Winner, bytes),         FIELD(Winner, us),
-                                      FIELD(Winner, copy_us),       FIELD(Winner, source_hash),
-                                      FIELD(Winner, cubin_hash),    FIELD(Winner, check_hash),
-                                      FIELD(Winner, nvrtc),         FIELD(Winner, driver),
-                                      FIELD(Winner, stored_at),     FIELD(Winner, registers),
-                                      FIELD(Winner, spilled_bytes), {0}};
+#include "store/tables.h"
 
 static void *new_winner(Arena *arena, void *list) { return PUSH(arena, (Winners *)list); }
 static void *new_trial(Arena *arena, void *list) { return PUSH(arena, (Trials *)list); }
+static void *new_name(Arena *arena, void *list) { return PUSH(arena, (Strings *)list); }
 
 bool store_winners(Store *store, Arena *arena, const char *key, Winners *winners, Error *error) {
-  const char *sql = key ? "SELECT * FROM winners WHERE key = ? ORDER BY device, arch, cache"
-                        : "SELECT * FROM winners ORDER BY name, pass DESC, bytes, sizes, key, device, arch, cache";
-  return database_query(store, arena, &(Query){sql, WINNER_FIELDS, &(Winner){.key = key}, WINNER_FIELDS, new_winner},
-                        winners, error);
+  const char *sql = key ? "SELECT * FROM winners WHERE key = ? ORDER BY device, arch, cache" : WINNERS.select_all;
+  const Query query = {sql, WINNERS.fields, &(Winner){.key = key}, WINNERS.fields, new_winner, key};
+  return database_query(store, arena, &query, winners, error);
 }
 
 bool store_trials(Store *store, Arena *arena, const Winner *winner, Trials *trials, Error *error) {
-  static const Field columns[] = {FIELD(Trial, variant), FIELD(Trial, outcome),   FIELD(Trial, detail),
-                                  FIELD(Trial, us),      FIELD(Trial, registers), {0}};
   const char *sql = "SELECT variant, outcome, detail, us, registers FROM trials WHERE " IS_WINNER
                     " ORDER BY outcome != 'passed', us, rowid";
-  return database_query(store, arena, &(Query){sql, WINNER_FIELDS, winner, columns, new_trial}, trials, error);
-}
-
-static bool change(Store *store, const char *sql, const Field *parameters, const void *source, Error *error) {
-  return database_query(store, NULL, &(Query){sql, parameters, .source = source}, NULL, error);
+  const Query query = {sql, WINNERS.fields, winner, TRIAL_FIELDS, new_trial, winner->key};
+  return database_query(store, arena, &query, trials, error);
 }
 
 typedef struct {
   const Winner *winner;
   const Trials *trials;
-} Result;
-
-typedef struct {
-  Winner of;
-  Trial trial;
-} TrialRow;
+} NewResult;
 
 static bool write_result(Store *store, const void *context, Error *error) {
-  static const Field fields[] = {
-      FIELD(TrialRow, of.key),       FIELD(TrialRow, of.device),     FIELD(TrialRow, of.arch),
-      FIELD(TrialRow, of.cache),     FIELD(TrialRow, trial.variant), FIELD(TrialRow, trial.outcome),
-      FIELD(TrialRow, trial.detail), FIELD(TrialRow, trial.us),      FIELD(TrialRow, trial.registers)};
-  const Result *result = context;
-  if (!change(store, "REPLACE INTO winners VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", WINNER_FIELDS,
-              result->winner, error))
-    return false;
-  if (!result->trials) return true;
-  if (!change(store, "DELETE FROM trials WHERE " IS_WINNER, WINNER_FIELDS, result->winner, error)) return false;
-  for (int i = 0; i < result->trials->count; i++) {
-    if (!change(store, "INSERT INTO trials VALUES (?,?,?,?,?,?,?,?,?)", fields,
-                &(TrialRow){*result->winner, result->trials->items[i]}, error))
-      return false;
+  const NewResult *result = context;
+  return table_put(store, &WINNERS, result->winner->key, result->winner, error) &&
+         (!result->trials || table_put_trials(store, result->winner, result->trials, error));
+}
+
+bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *error) {
+  return database_transact(store, write_result, &(NewResult){winner, trials}, error);
+}
+
+static bool write_winners(Store *store, const void *context, Error *error) {
+  const Winners *winners = context;
+  for (int i = 0; i < winners->count; i++) {
+    if (!table_put(store, &WINNERS, winners->items[i].key, &winners->items[i], error)) return false;
   }
   return true;
 }
 
-bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *error) {
-  return database_transact(store, write_result, &(Result){winner, trials}, error);
+bool store_put_all(Store *store, Winners winners, Error *error) {
+  return database_transact(store, write_winners, &winners, error);
 }
 
-static bool remove_winner(Store *store, const void *winner, Error *error) {
-  return change(store, "DELETE FROM winners WHERE " IS_WINNER, WINNER_FIELDS, winner, error) &&
-         change(store, "DELETE FROM trials WHERE " IS_WINNER, WINNER_FIELDS, winner, error);
+static bool remove_winner(Store *store, const void *context, Error *error) {
+  const Winner *winner = context;
+  const Query query = {"DELETE FROM winners WHERE " IS_WINNER, WINNERS.fields, winner, .subject = winner->key};
+  return database_query(store, NULL, &query, NULL, error) && table_put_trials(store, winner, &(Trials){0}, error);
 }
 
 bool store_remove(Store *store, const Winner *winner, Error *error) {
   return database_transact(store, remove_winner, winner, error);
 }
 
-typedef struct {
-  const char *name, *text, *directory;
-} SpecRow;
-typedef LIST(SpecRow) SpecRows;
+static bool find_named_spec(Store *store, Arena *arena, const char *name, NamedSpec *spec, Error *error) {
+  LastSearch last = {0};
+  bool found = true;
+  if (!name && !table_find(store, arena, &LAST_SEARCH, NO_SUBJECT, &last, &found, error)) return false;
+  *spec = (NamedSpec){.name = name ? name : last.name};
+  return !found || table_find(store, arena, &SPECS, spec->name, spec, &found, error);
+}
 
-static const Field SPEC_FIELDS[] = {FIELD(SpecRow, name), FIELD(SpecRow, text), FIELD(SpecRow, directory), {0}};
+static bool same_text(const NamedSpec *stored, const NamedSpec *spec) {
+  return stored->text && strcmp(stored->text, spec->text) == 0;
+}
 
-static void *new_spec(Arena *arena, void *list) { return PUSH(arena, (SpecRows *)list); }
-
-static bool write_spec(Store *store, const void *row, Error *error) {
-  return change(store, "REPLACE INTO specs VALUES (?, ?, ?, (SELECT coalesce(max(searched), 0) + 1 FROM specs))",
-                SPEC_FIELDS, row, error);
+static bool write_spec(Store *store, const void *context, Error *error) {
+  Arena arena = {0};
+  NamedSpec spec = *(const NamedSpec *)context, stored;
+  const bool read = find_named_spec(store, &arena, spec.name, &stored, error);
+  spec.stored_at = read && same_text(&stored, &spec) ? stored.stored_at : time(NULL);
+  arena_free(&arena);
+  return read && table_put(store, &SPECS, spec.name, &spec, error) &&
+         table_put(store, &LAST_SEARCH, NO_SUBJECT, &(LastSearch){spec.stored_at, spec.name}, error);
 }
 
 bool store_note_spec(Store *store, const char *name, const SpecText *spec, Error *error) {
-  return database_transact(store, write_spec, &(SpecRow){name, spec->text.data, spec->directory}, error);
+  const NamedSpec noted = {name, 0, spec->text.data, spec->directory};
+  Arena arena = {0};
+  NamedSpec last;
+  const bool read = find_named_spec(store, &arena, NULL, &last, error);
+  const bool is_last =
+      read && same_text(&last, &noted) && strcmp(last.name, name) == 0 && strcmp(last.directory, noted.directory) == 0;
+  arena_free(&arena);
+  return read && (is_last || database_transact(store, write_spec, &noted, error));
 }
-
-static void *new_name(Arena *arena, void *list) { return PUSH(arena, (Strings *)list); }
 
 bool store_spec_names(Store *store, Arena *arena, Strings *names, Error *error) {
   static const Field columns[] = {{FIELD_TEXT, 0}, {0}};
@@ -109,13 +100,8 @@ bool store_spec_names(Store *store, Arena *arena, Strings *names, Error *error) 
 }
 
 bool store_find_spec(Store *store, Arena *arena, const char *name, SpecText *spec, Error *error) {
-  const char *sql = name ? "SELECT name, spec, directory FROM specs WHERE name = ?"
-                         : "SELECT name, spec, directory FROM specs ORDER BY searched DESC LIMIT 1";
-  SpecRows rows = {0};
-  if (!database_query(store, arena, &(Query){sql, SPEC_FIELDS, &(SpecRow){.name = name}, SPEC_FIELDS, new_spec}, &rows,
-                      error))
-    return false;
-  *spec = rows.count ? (SpecText){rows.items->name, rows.items->directory, {rows.items->text, strlen(rows.items->text)}}
-                     : (SpecText){0};
+  NamedSpec row;
+  if (!find_named_spec(store, arena, name, &row, error)) return false;
+  *spec = row.text ? (SpecText){row.name, row.directory, {row.text, strlen(row.text)}} : (SpecText){0};
   return true;
 }

@@ -1,5 +1,5 @@
-// Winners, their trials and the specs they came from, in SQLite. A write is one transaction, and a file that is
-// damaged, foreign or newer is refused as bad input and left as it is.
+// Winners, their trials and the specs they came from, in an SQLite file or a dump. A write is one transaction, and a
+// file that is damaged, foreign or newer is refused as bad input and left as it is.
 #pragma once
 
 #include <stdint.h>
@@ -37,8 +37,19 @@ typedef struct {
 typedef LIST(Winner) Winners;
 typedef LIST(Trial) Trials;
 
-// Never creates the file: one that is not there reads as empty until something is written. The arena closes it.
+typedef struct {
+  int added, replaced, passed_over;  // winners
+} MergeCounts;
+
+// Never creates the file: one that is not there reads as empty until something is written, and then becomes a dump
+// if its name ends in .txt. The arena closes it.
 bool store_open(Arena *arena, const char *path, Store **store, Error *error);
+// Only for reading. It must exist, and may be a pipe or "-", for stdin.
+bool store_open_source(Arena *arena, const char *path, Store **store, Error *error);
+// Only for reading: a dump that is in memory, and stays there. `name` is for messages.
+bool store_open_text(Arena *arena, const char *name, Bytes text, Store **store, Error *error);
+// Whether it keeps trials and regression runs, which a plain dump does not.
+bool store_keeps_history(const Store *store);
 // Whether a write could succeed, to be asked before the work that it would keep.
 bool store_check_writable(const Store *store, Error *error);
 
@@ -48,6 +59,8 @@ bool store_winners(Store *store, Arena *arena, const char *key, Winners *winners
 bool store_trials(Store *store, Arena *arena, const Winner *winner, Trials *trials, Error *error);
 // Replaces the winner, and its trials unless `trials` is null.
 bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *error);
+// Replaces them all in one transaction, and keeps their trials.
+bool store_put_all(Store *store, Winners winners, Error *error);
 // With its trials.
 bool store_remove(Store *store, const Winner *winner, Error *error);
 
@@ -56,3 +69,8 @@ bool store_note_spec(Store *store, const char *name, const SpecText *spec, Error
 bool store_spec_names(Store *store, Arena *arena, Strings *names, Error *error);
 // A null name means the one searched last. `spec->text.data` is null if there is none.
 bool store_find_spec(Store *store, Arena *arena, const char *name, SpecText *spec, Error *error);
+
+// Writes its dump to `path`, or to stdout for "-". A `full` one has the trials and regression runs too.
+bool store_dump(Store *store, const char *path, bool full, Error *error);
+// Adds what the databases and dumps at `paths` hold, in one transaction. Their order does not matter.
+bool store_merge(Store *store, Strings paths, MergeCounts *counts, Error *error);

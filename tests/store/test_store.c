@@ -30,7 +30,7 @@ static Winner sample_winner(void) {
                   .directory = "directory",
                   .variant = "resident threads=32 rows=4 vector=8",
                   .bytes = 1LL << 40,
-                  .us = 0.1 + 0.2,
+                  .us = 0.301,
                   .copy_us = 0.25,
                   .source_hash = "source",
                   .cubin_hash = "cubin",
@@ -205,21 +205,21 @@ TEST(timed_comes_before_untimed_and_then_model_arch_and_cache_decide) {
                                       {"NVIDIA A100", 80, "warm", 1, NULL}, {"NVIDIA H100", 90, "warm", 2, NULL},
                                       {"NVIDIA H200", 90, "warm", 3, NULL}, {"NVIDIA H200", 90, "cold", 4, NULL}};
   for (int count = 0; count <= COUNT_OF(worst_first); count++) {
-    assert_int_equal(chosen_among(worst_first, count, (Preference){NULL, "NVIDIA H200", 90, "cold"}), count - 1);
+    assert_int_equal(chosen_among(worst_first, count, (Preference){NULL, "NVIDIA H200", 90, "cold", {0}}), count - 1);
   }
 }
 
 TEST(a_named_gpu_rules_out_other_models_and_its_whole_name_beats_a_part) {
   static const Entry entries[] = {
       {"NVIDIA A100", 80, "cold", 1, NULL}, {"NVIDIA L4", 89, "warm", 2, NULL}, {"NVIDIA L40S", 89, "cold", 3, NULL}};
-  assert_int_equal(chosen_among(entries, 3, (Preference){"l40", "NVIDIA A100", 80, "cold"}), 2);
-  assert_int_equal(chosen_among(entries, 3, (Preference){"NVIDIA L4", NULL, 89, "cold"}), 1);
-  assert_int_equal(chosen_among(entries, 3, (Preference){"H100", "NVIDIA A100", 80, "cold"}), -1);
+  assert_int_equal(chosen_among(entries, 3, (Preference){"l40", "NVIDIA A100", 80, "cold", {0}}), 2);
+  assert_int_equal(chosen_among(entries, 3, (Preference){"NVIDIA L4", NULL, 89, "cold", {0}}), 1);
+  assert_int_equal(chosen_among(entries, 3, (Preference){"H100", "NVIDIA A100", 80, "cold", {0}}), -1);
 }
 
 TEST(a_winner_that_this_version_cannot_build_is_passed_over) {
   static const Entry entries[] = {{"NVIDIA H100", 90, "cold", 1, "future threads=32"},
                                   {"NVIDIA H100", 90, "warm", 1, "resident threads=48 rows=1 vector=8"},
                                   {"emulator", 90, "cold", 0, NULL}};
-  assert_int_equal(chosen_among(entries, 3, (Preference){NULL, "NVIDIA H100", 90, "cold"}), 2);
+  assert_int_equal(chosen_among(entries, 3, (Preference){NULL, "NVIDIA H100", 90, "cold", {0}}), 2);
 }

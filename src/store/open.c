@@ -1,0 +1,61 @@
+// Which kind of store a path names, and whether it can be written.
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "store/dump.h"
+#include "store/dump_store.h"
+
+enum { ENOUGH_TO_TELL = 64 };
+
+static void disconnect(void *store) { database_disconnect(store); }
+
+static Store *new_store(Arena *arena, const char *path) {
+  Store *store = NEW(arena, Store, 1);
+  store->path = path;
+  arena_adopt(arena, store, disconnect);
+  return store;
+}
+
+static bool is_pipe(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+bool store_open(Arena *arena, const char *path, Store **store, Error *error) {
+  *store = new_store(arena, path);
+  if (is_pipe(path))
+    return FAIL_INPUT(error, "%s: a pipe cannot be the database; save it, or read it with `fntune db import`", path);
+  const bool exists = file_exists(path);
+  Bytes start = {"", 0};
+  if (exists && !file_read(arena, path, ENOUGH_TO_TELL, &start, error)) return false;
+  if (start.size == 0 ? path_ends_with(path, ".txt") : dump_has_heading(start))
+    return dump_store_open(arena, *store, start.size ? NULL : &start, error);
+  return !exists || database_connect(*store, error);
+}
+
+bool store_open_text(Arena *arena, const char *name, Bytes text, Store **store, Error *error) {
+  *store = new_store(arena, name);
+  if (!dump_has_heading(text)) return FAIL_INPUT(error, "%s: this is not a dump, as `fntune db dump` writes", name);
+  return dump_store_open(arena, *store, &text, error);
+}
+
+bool store_open_source(Arena *arena, const char *path, Store **store, Error *error) {
+  const bool is_stdin = strcmp(path, "-") == 0;
+  if (is_stdin) path = "/dev/stdin";
+  if (file_exists(path) && !is_stdin && !is_pipe(path)) return store_open(arena, path, store, error);
+  Bytes text;
+  return file_read(arena, path, ANY_SIZE, &text, error) && store_open_text(arena, path, text, store, error);
+}
+
+bool store_keeps_history(const Store *store) { return !store->dump || dump_store_is_full(store); }
+
+bool store_check_writable(const Store *store, Error *error) {
+  Arena arena = {0};
+  const bool writable =
+      access(path_directory(&arena, store->path), W_OK) == 0 && (access(store->path, W_OK) == 0 || errno == ENOENT);
+  if (!writable) error_set(error, STATUS_INPUT, "%s: cannot write the database: %s", store->path, strerror(errno));
+  arena_free(&arena);
+  return writable;
+}

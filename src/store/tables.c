@@ -1,0 +1,85 @@
+#include "store/tables.h"
+
+static const Field WINNER_FIELDS[] = {FIELD(Winner, key),           FIELD(Winner, device),
+                                      FIELD(Winner, arch),          FIELD(Winner, cache),
+                                      FIELD(Winner, name),          FIELD(Winner, pass),
+                                      FIELD(Winner, sizes),         FIELD(Winner, spec),
+                                      FIELD(Winner, directory),     FIELD(Winner, variant),
+                                      FIELD(Winner, bytes),         FIELD(Winner, us),
+                                      FIELD(Winner, copy_us),       FIELD(Winner, source_hash),
+                                      FIELD(Winner, cubin_hash),    FIELD(Winner, check_hash),
+                                      FIELD(Winner, nvrtc),         FIELD(Winner, driver),
+                                      FIELD(Winner, stored_at),     FIELD(Winner, registers),
+                                      FIELD(Winner, spilled_bytes), {0}};
+const TableInfo WINNERS = {WINNER_FIELDS, sizeof(Winner),
+                           "SELECT * FROM winners ORDER BY name, pass DESC, bytes, sizes, key, device, arch, cache",
+                           "SELECT * FROM winners WHERE " IS_WINNER,
+                           "REPLACE INTO winners VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"};
+
+static const Field SPEC_FIELDS[] = {
+    FIELD(NamedSpec, name), FIELD(NamedSpec, stored_at), FIELD(NamedSpec, text), FIELD(NamedSpec, directory), {0}};
+const TableInfo SPECS = {SPEC_FIELDS, sizeof(NamedSpec), "SELECT * FROM specs", "SELECT * FROM specs WHERE name = ?",
+                         "REPLACE INTO specs VALUES (?,?,?,?)"};
+
+static const Field LAST_SEARCH_FIELDS[] = {FIELD(LastSearch, stored_at), FIELD(LastSearch, name), {0}};
+const TableInfo LAST_SEARCH = {LAST_SEARCH_FIELDS, sizeof(LastSearch), "SELECT * FROM last_search",
+                               "SELECT * FROM last_search",
+                               "REPLACE INTO last_search (rowid, stored_at, name) VALUES (1,?,?)"};
+
+static const Field RUN_FIELDS[] = {FIELD(RunRow, key),     FIELD(RunRow, device),
+                                   FIELD(RunRow, arch),    FIELD(RunRow, cache),
+                                   FIELD(RunRow, run_at),  FIELD(RunRow, run_on),
+                                   FIELD(RunRow, variant), FIELD(RunRow, verdict),
+                                   FIELD(RunRow, detail),  FIELD(RunRow, us),
+                                   FIELD(RunRow, copy_us), FIELD(RunRow, nvrtc),
+                                   FIELD(RunRow, driver),  {0}};
+const TableInfo RUNS = {RUN_FIELDS, sizeof(RunRow), "SELECT * FROM regressions",
+                        "SELECT * FROM regressions WHERE " IS_WINNER " AND run_at = ? AND run_on = ?",
+                        "REPLACE INTO regressions VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)"};
+
+const Field TRIAL_FIELDS[] = {FIELD(Trial, variant), FIELD(Trial, outcome),   FIELD(Trial, detail),
+                              FIELD(Trial, us),      FIELD(Trial, registers), {0}};
+
+typedef struct {
+  void *row;
+  bool *found;
+} Finding;
+
+static void *found_row(Arena *arena, void *finding) {
+  (void)arena;
+  *((Finding *)finding)->found = true;
+  return ((Finding *)finding)->row;
+}
+
+bool table_find(Store *store, Arena *arena, const TableInfo *table, const char *subject, void *row, bool *found,
+                Error *error) {
+  *found = false;
+  return database_query(store, arena,
+                        &(Query){table->select_one, table->fields, row, table->fields, found_row, subject},
+                        &(Finding){row, found}, error);
+}
+
+bool table_put(Store *store, const TableInfo *table, const char *subject, const void *row, Error *error) {
+  return database_query(store, NULL, &(Query){table->replace, table->fields, row, .subject = subject}, NULL, error);
+}
+
+typedef struct {
+  Winner of;
+  Trial trial;
+} TrialRow;
+
+bool table_put_trials(Store *store, const Winner *winner, const Trials *trials, Error *error) {
+  static const Field fields[] = {
+      FIELD(TrialRow, of.key),       FIELD(TrialRow, of.device),     FIELD(TrialRow, of.arch),
+      FIELD(TrialRow, of.cache),     FIELD(TrialRow, trial.variant), FIELD(TrialRow, trial.outcome),
+      FIELD(TrialRow, trial.detail), FIELD(TrialRow, trial.us),      FIELD(TrialRow, trial.registers)};
+  TrialRow row = {.of = *winner};
+  Query query = {"DELETE FROM trials WHERE " IS_WINNER, fields, &row, .subject = winner->key};
+  if (!database_query(store, NULL, &query, NULL, error)) return false;
+  query.sql = "INSERT INTO trials VALUES (?,?,?,?,?,?,?,?,?)";
+  for (int i = 0; i < trials->count; i++) {
+    row.trial = trials->items[i];
+    if (!database_query(store, NULL, &query, NULL, error)) return false;
+  }
+  return true;
+}

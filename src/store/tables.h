@@ -1,0 +1,44 @@
+// A struct for each table's row, and its members in the order of the table's columns. Private to src/store.
+#pragma once
+
+#include "store/database.h"
+
+#define IS_WINNER "key = ? AND device = ? AND arch = ? AND cache = ?"
+
+typedef struct {
+  const char *name;
+  int64_t stored_at;  // when its text last changed
+  const char *text, *directory;
+} NamedSpec;
+
+// Its time is that of its spec, so that a search which changes nothing else leaves a dump as it was.
+typedef struct {
+  int64_t stored_at;
+  const char *name;
+} LastSearch;
+
+typedef struct {
+  const char *key, *device;
+  int64_t arch;
+  const char *cache;
+  int64_t run_at;
+  const char *run_on, *variant, *verdict, *detail;
+  double us, copy_us;
+  const char *nvrtc, *driver;
+} RunRow;
+
+typedef struct {
+  const Field *fields;
+  size_t row_size;
+  const char *select_all, *select_one, *replace;  // `select_one` finds the row that `replace` would displace
+} TableInfo;
+
+extern const TableInfo WINNERS, SPECS, LAST_SEARCH, RUNS;
+extern const Field TRIAL_FIELDS[];
+
+// `row` is left as it is, and `*found` false, if nothing has its identity. `subject` is as for a Query.
+bool table_find(Store *store, Arena *arena, const TableInfo *table, const char *subject, void *row, bool *found,
+                Error *error);
+// These two are for use within a transaction.
+bool table_put(Store *store, const TableInfo *table, const char *subject, const void *row, Error *error);
+bool table_put_trials(Store *store, const Winner *winner, const Trials *trials, Error *error);
