@@ -5,6 +5,7 @@
 #include "base/words.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "export/label.h"
 
 typedef enum { LIST_WINNERS, DUMP, IMPORT, MERGE, ACTION_COUNT } Action;
 
@@ -17,7 +18,7 @@ static bool list_winners(Arena *arena, const Options *options, Store *store, Err
   for (const Winner *winner = winners.items; winner < winners.items + winners.count; winner++) {
     results_add_winner(results, winner);
     table_add_winner(&table, winner);
-    table_add(&table, "%s, sm_%d, %s", winner->device, (int)winner->arch, winner->cache);
+    table_add(&table, "%s", winner_device_text(arena, winner));
   }
   if (options->given[OPTION_JSON]) {
     results_print(arena, results);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "export/label.h"
+
 enum { BAR_WIDTH = 24, LONGEST_LABEL = 40 };
 
 void table_add(Table *table, const char *format, ...) {
@@ -41,19 +43,10 @@ void table_print(const Table *table) {
   }
 }
 
-// {"M":2,"D":8} as M=2 D=8.
-static const char *plain_sizes(Arena *arena, const char *json) {
-  Text text = {.arena = arena};
-  for (; *json; json++) {
-    if (!strchr("{}\"", *json)) text_append(&text, *json == ':' ? "=" : *json == ',' ? " " : json, 1);
-  }
-  return text_string(&text);
-}
-
 void table_add_winner(Table *table, const Winner *winner) {
   table_add(table, "%s", winner->name);
   table_add(table, "%s", winner->pass);
-  table_add(table, "%s", plain_sizes(table->arena, winner->sizes));
+  table_add(table, "%s", winner_sizes_text(table->arena, winner));
   table_add(table, "%s", winner->variant ? winner->variant : "none");
   if (winner->us == 0) {
     table_add_headings(table, "untimed|-|-");

@@ -12,7 +12,7 @@ typedef struct {
   LIST(Result) results;
   LIST(NamedSpec) specs;
   LIST(LastSearch) last_searches;
-  LIST(RunRow) runs;
+  Records runs;
 } Contents;
 
 // Adds to `contents`. Trials and regression runs come only if `full`.

@@ -46,14 +46,20 @@ static const Column SPEC_COLUMNS[] = {{"name", FIELD(NamedSpec, name), SUBJECT},
                                       {0}};
 static const Column LAST_COLUMNS[] = {
     {"name", FIELD(LastSearch, name), PLAIN}, {"at=", FIELD(LastSearch, stored_at), DATE}, {0}};
-static const Column RUN_COLUMNS[] = {
-    {"at=", FIELD(RunRow, run_at), DATE},       {"on=", FIELD(RunRow, run_on), PLAIN},
-    {"key=", FIELD(RunRow, key), SUBJECT},      {"device", FIELD(RunRow, device), PLAIN},
-    {"arch=", FIELD(RunRow, arch), ARCH},       {"cache", FIELD(RunRow, cache), CACHE},
-    {"variant", FIELD(RunRow, variant), PLAIN}, {"verdict", FIELD(RunRow, verdict), PLAIN},
-    {"us=", FIELD(RunRow, us), PLAIN},          {"copy_us=", FIELD(RunRow, copy_us), PLAIN},
-    {"nvrtc=", FIELD(RunRow, nvrtc), PLAIN},    {"driver=", FIELD(RunRow, driver), PLAIN},
-    {"detail=", FIELD(RunRow, detail), PLAIN},  {0}};
+static const Column RUN_COLUMNS[] = {{"at=", FIELD(Record, run_at), DATE},
+                                     {"on=", FIELD(Record, run_on), PLAIN},
+                                     {"key=", FIELD(Record, winner.key), SUBJECT},
+                                     {"device", FIELD(Record, winner.device), PLAIN},
+                                     {"arch=", FIELD(Record, winner.arch), ARCH},
+                                     {"cache", FIELD(Record, winner.cache), CACHE},
+                                     {"variant", FIELD(Record, winner.variant), PLAIN},
+                                     {"verdict", FIELD(Record, verdict), PLAIN},
+                                     {"us=", FIELD(Record, winner.us), PLAIN},
+                                     {"copy_us=", FIELD(Record, winner.copy_us), PLAIN},
+                                     {"nvrtc=", FIELD(Record, winner.nvrtc), PLAIN},
+                                     {"driver=", FIELD(Record, winner.driver), PLAIN},
+                                     {"detail=", FIELD(Record, detail), PLAIN},
+                                     {0}};
 static const Column TRIAL_COLUMNS[] = {
     {"variant", FIELD(Trial, variant), PLAIN}, {"outcome", FIELD(Trial, outcome), PLAIN},
     {"us=", FIELD(Trial, us), PLAIN},          {"registers=", FIELD(Trial, registers), PLAIN},

@@ -26,13 +26,13 @@ const TableInfo LAST_SEARCH = {LAST_SEARCH_FIELDS, sizeof(LastSearch), "SELECT *
                                "SELECT * FROM last_search",
                                "REPLACE INTO last_search (rowid, stored_at, name) VALUES (1,?,?)"};
 
-static const Field RUN_FIELDS[] = {FIELD(RunRow, key),     FIELD(RunRow, device),
-                                   FIELD(RunRow, arch),    FIELD(RunRow, cache),
-                                   FIELD(RunRow, run_at),  FIELD(RunRow, run_on),
-                                   FIELD(RunRow, variant), FIELD(RunRow, verdict),
-                                   FIELD(RunRow, detail),  FIELD(RunRow, us),
-                                   FIELD(RunRow, copy_us), FIELD(RunRow, nvrtc),
-                                   FIELD(RunRow, driver),  {0}};
+static const Field RUN_FIELDS[] = {FIELD(Record, winner.key),     FIELD(Record, winner.device),
+                                   FIELD(Record, winner.arch),    FIELD(Record, winner.cache),
+                                   FIELD(Record, run_at),         FIELD(Record, run_on),
+                                   FIELD(Record, winner.variant), FIELD(Record, verdict),
+                                   FIELD(Record, detail),         FIELD(Record, winner.us),
+                                   FIELD(Record, winner.copy_us), FIELD(Record, winner.nvrtc),
+                                   FIELD(Record, winner.driver),  {0}};
 const TableInfo RUNS = {RUN_FIELDS, sizeof(RunRow), "SELECT * FROM regressions",
                         "SELECT * FROM regressions WHERE " IS_WINNER " AND run_at = ? AND run_on = ?",
                         "REPLACE INTO regressions VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)"};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/database.h"
+#include "store/history.h"
 
 #define IS_WINNER "key = ? AND device = ? AND arch = ? AND cache = ?"
 
@@ -16,16 +17,6 @@ typedef struct {
   int64_t stored_at;
   const char *name;
 } LastSearch;
-
-typedef struct {
-  const char *key, *device;
-  int64_t arch;
-  const char *cache;
-  int64_t run_at;
-  const char *run_on, *variant, *verdict, *detail;
-  double us, copy_us;
-  const char *nvrtc, *driver;
-} RunRow;
 
 typedef struct {
   const Field *fields;
