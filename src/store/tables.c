@@ -33,7 +33,7 @@ static const Field RUN_FIELDS[] = {FIELD(Record, winner.key),     FIELD(Record, 
                                    FIELD(Record, detail),         FIELD(Record, winner.us),
                                    FIELD(Record, winner.copy_us), FIELD(Record, winner.nvrtc),
                                    FIELD(Record, winner.driver),  {0}};
-const TableInfo RUNS = {RUN_FIELDS, sizeof(RunRow), "SELECT * FROM regressions",
+const TableInfo RUNS = {RUN_FIELDS, sizeof(Record), "SELECT * FROM regressions",
                         "SELECT * FROM regressions WHERE " IS_WINNER " AND run_at = ? AND run_on = ?",
                         "REPLACE INTO regressions VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)"};
 
