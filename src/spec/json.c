@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-
-static const char SPACE[] = " \t\r\n";
+#include "spec/json_tokens.h"
 
 static void delete_tree(void *root) { cJSON_Delete(root); }
 
@@ -21,24 +20,10 @@ int json_line(const cJSON *item) { return item->valueint; }
 typedef struct {
   const char *at;
   int line;
-  int line_with_nul;  // cJSON would cut that string short
 } Scanner;
 
 static void skip_separators(Scanner *scanner) {
-  for (; *scanner->at && strchr(" \t\r\n,:]}", *scanner->at); scanner->at++) scanner->line += *scanner->at == '\n';
-}
-
-static void skip_token(Scanner *scanner) {
-  if (*scanner->at != '"') {
-    scanner->at += *scanner->at == '[' || *scanner->at == '{' ? 1 : strcspn(scanner->at, " \t\r\n,]}");
-    return;
-  }
-  for (scanner->at++; *scanner->at != '"'; scanner->at++) {
-    if (strncmp(scanner->at, "\\u0000", 6) == 0) scanner->line_with_nul = scanner->line;
-    scanner->line += *scanner->at == '\n';
-    scanner->at += *scanner->at == '\\';
-  }
-  scanner->at++;
+  for (; *scanner->at && strchr(JSON_SPACE ",:]}", *scanner->at); scanner->at++) scanner->line += *scanner->at == '\n';
 }
 
 // Walks the tree and its text together.
@@ -46,10 +31,10 @@ static void note_lines(Scanner *scanner, cJSON *item) {
   skip_separators(scanner);
   item->valueint = scanner->line;
   if (item->string) {
-    skip_token(scanner);
+    scanner->at = json_token_end(scanner->at);
     skip_separators(scanner);
   }
-  skip_token(scanner);
+  scanner->at = json_token_end(scanner->at);
   for (cJSON *child = item->child; child; child = child->next) note_lines(scanner, child);
 }
 
@@ -78,30 +63,11 @@ static bool check_tree(const char *source, const cJSON *item, Error *error) {
   }
   const cJSON *repeated = cJSON_IsObject(item) ? repeated_member(item) : NULL;
   if (repeated)
-    return FAIL_INPUT(error, "%s:%d: the key '%s' is repeated", source, json_line(repeated), repeated->string);
+    return FAIL_INPUT(error, "%s:%d: the key '%.80s' is repeated", source, json_line(repeated), repeated->string);
   for (const cJSON *child = item->child; child; child = child->next) {
     if (!check_tree(source, child, error)) return false;
   }
   return true;
-}
-
-// cJSON stops at the fault or one character past it.
-static const char *syntax_cause(const char *text, const char **stop) {
-  const char *before = *stop;
-  if (before > text && strchr("/#'}", before[-1]) && before[-1] != '}') *stop = --before;
-  if (before > text && before[-1] == '}') before--;
-  const bool closes = *before == '}' || *before == ']';
-  while (before > text && strchr(SPACE, before[-1])) before--;
-  if (closes && before > text && before[-1] == ',') {
-    *stop = before - 1;
-    return "JSON allows no trailing comma";
-  }
-  if (**stop == '/' || **stop == '#') return "JSON has no comments; free text goes in \"description\"";
-  if (**stop == '\'') return "JSON strings take double quotes";
-  if (!strncmp(*stop, "True", 4) || !strncmp(*stop, "False", 5) || !strncmp(*stop, "None", 4)) {
-    return "JSON spells these true, false and null";
-  }
-  return **stop ? "this is not valid JSON; is a comma, a quote or a bracket missing?" : "the JSON ends too early";
 }
 
 static bool refuse_at(const char *source, const char *text, const char *stop, const char *cause, Error *error) {
@@ -118,22 +84,13 @@ bool json_parse(Arena *arena, const char *source, Bytes text, cJSON **root, Erro
     return FAIL_INPUT(error, "%s: this is not UTF-8 text (it holds a NUL byte); save it as UTF-8", source);
   }
   const char *start = text.data + (strncmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), *stop = start;
-  if (!start[strspn(start, SPACE)]) return FAIL_INPUT(error, "%s: the file is empty", source);
-  for (const char *at = start; *at; at++) {
-    if ((unsigned char)*at < ' ' && !strchr(SPACE, *at))
-      return refuse_at(source, start, at, "JSON allows no control character", error);
-  }
-  *root = json_own(arena, cJSON_ParseWithOpts(start, &stop, false));
-  if (!*root) {
-    const char *cause = syntax_cause(start, &stop);
-    return refuse_at(source, start, stop, cause, error);
-  }
-  stop += strspn(stop, SPACE);
-  if (*stop) return refuse_at(source, start, stop, "there is text after the JSON", error);
-  Scanner scanner = {start, 1, 0};
-  note_lines(&scanner, *root);
-  if (scanner.line_with_nul)
-    return FAIL_INPUT(error, "%s:%d: a string may not hold \\u0000", source, scanner.line_with_nul);
+  if (!start[strspn(start, JSON_SPACE)]) return FAIL_INPUT(error, "%s: the file is empty", source);
+  const char *fault = json_token_fault(start, &stop);
+  if (fault) return refuse_at(source, start, stop, fault, error);
+  *root = json_own(arena, cJSON_ParseWithOpts(start, &stop, true));
+  if (!*root)
+    return refuse_at(source, start, stop, "this is not valid JSON; is a comma, a colon or a bracket missing?", error);
+  note_lines(&(Scanner){start, 1}, *root);
   return check_tree(source, *root, error);
 }
 
@@ -143,7 +100,7 @@ static const char *path_below(Arena *arena, const cJSON *parent, const cJSON *it
   for (const cJSON *child = parent->child; child; child = child->next, position++) {
     const char *rest = path_below(arena, child, item);
     if (!rest) continue;
-    return cJSON_IsObject(parent) ? arena_printf(arena, ".%s%s", child->string, rest)
+    return cJSON_IsObject(parent) ? arena_printf(arena, ".%.80s%s", child->string, rest)
                                   : arena_printf(arena, "[%d]%s", position, rest);
   }
   return NULL;

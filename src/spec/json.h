@@ -1,4 +1,4 @@
-// cJSON made strict: it alone takes repeated keys, text after the value and infinite numbers.
+// cJSON made strict: it alone takes repeated keys, text after the value, infinite numbers and 01.
 #pragma once
 
 #include <cjson/cJSON.h>

@@ -19,30 +19,48 @@ static const char C_KEYWORDS_AND_MACROS[] =
     " not_eq nullptr operator or_eq private protected public register reinterpret_cast requires restrict short signed"
     " sizeof static static_assert static_cast struct switch template this thread_local throw true typedef typeid"
     " typename typeof union unsigned using virtual void volatile wchar_t xor xor_eq"
-    " EOF INFINITY NAN NULL errno linux stderr stdin stdout unix ";
+    " BUFSIZ EOF INFINITY MAXFLOAT NAN NULL errno linux stderr stdin stdout unix ";
+
+// Families of macros, and of names that the languages reserve, as shell patterns.
+static const char *const MACRO_PATTERNS[] = {"_[A-Z_]*",
+                                             "CU?(DA|DART)_*",
+                                             "cu?(da)[A-Z]*",
+                                             "?(U|S)@(CHAR|SHRT|INT|LONG|LLONG|SIZE)*([0-9])_@(MAX|MIN|BIT|C)",
+                                             "@(RAND|PATH|NAME|LINE|TMP)_MAX",
+                                             "M_@(E|PI|PI_?|LN2|LN10|LOG2E|LOG10E|SQRT2|SQRT1_2)",
+                                             "@(EXIT|SEEK|CLOCK|HUGE)_[A-Z]*",
+                                             "@(BIG|LITTLE)_ENDIAN"};
 
 // What an exported header or module calls things of its own.
 static const char INTERFACE_WORDS[] = " out torch workspace int64_t ";
 
 // Declared by the headers that an exported one includes.
 static const char GLOBAL_NAMES[] =
-    " abort abs alloca atexit atof atoi atol bsearch calloc dim3 div exit free getenv labs ldiv main malloc offsetof "
-    "qsort rand"
-    " random realloc select setenv srand std strtod strtof strtol system blockDim blockIdx gridDim threadIdx warpSize"
-    " bcmp bcopy bzero clock ffs half half2 index rindex time ";
+    " abort abs alloca assert atexit atof atoi atol bsearch calloc dim3 div exit free getenv labs ldiv main malloc"
+    " offsetof qsort rand random realloc select setenv srand std strtod strtof strtol system blockDim blockIdx gridDim"
+    " threadIdx warpSize bcmp bcopy bzero clock ffs half half2 index rindex time FILE puts remove rename signbit uint"
+    " ulong ushort ";
 
-// Families of such names, as shell patterns.
-static const char *const GLOBAL_PATTERNS[] = {"CU*",
-                                              "cu[A-Z]*",
-                                              "cuda[A-Z]*",
-                                              "?(u)@(char|short|int|long|longlong|float|double)[1-4]",
-                                              "mem@(chr|cmp|cpy|move|set)",
-                                              "str?(n)@(cat|cmp|cpy|dup|len)",
-                                              "str?(r)chr",
-                                              "@(size|ssize|ptrdiff|off|time)_t",
-                                              "?(u)int*_t",
-                                              "?(U)INT*_@(MAX|MIN|C)",
-                                              "SIZE_MAX"};
+// Families of such names. C has no overloading, so those of <math.h> are taken too.
+static const char *const GLOBAL_PATTERNS[] = {
+    "CU*",
+    "?(u)@(char|short|int|long|longlong|float|double)[1-4]",
+    "mem@(chr|cmp|cpy|move|set)",
+    "str?(n)@(cat|cmp|cpy|dup|len|str|tok)",
+    "str?(r)chr",
+    "*([fsnv])@(print|scan)f",
+    "is@(nan|inf|finite|normal)",
+    "@(size|ssize|ptrdiff|off|time|clock|float|double|div|mode|key|id|pid)_t",
+    "?(u)int*_t",
+    "@(?(a)@(sin|cos|tan)?(h)|atan2|exp?(2|m1)|log?(2|10|1p|b)|?(r)sqrt|cbrt|pow|hypot|erf?(c)|?(l|t)gamma)?(f|l)",
+    "@(ceil|floor|trunc|?(l|ll)@(round|rint)|f@(abs|ma|max|min|mod|dim)|copysign|remainder|nan|[jy][01n])?(f|l)"};
+
+static bool matches(const char *const *patterns, int count, const char *name) {
+  for (int i = 0; i < count; i++) {
+    if (fnmatch(patterns[i], name, FNM_EXTMATCH) == 0) return true;
+  }
+  return false;
+}
 
 static bool listed(Arena *arena, const char *list, const char *name) {
   return strstr(list, arena_printf(arena, " %s ", name));
@@ -57,7 +75,7 @@ static bool is_identifier(const char *name) {
   return *name && !isdigit((unsigned char)*name);
 }
 
-static const char *objection(Arena *arena, const char *name, NameUse use) {
+const char *name_objection(Arena *arena, const char *name, NameUse use) {
   if (!is_identifier(name)) return "a name is ASCII letters, digits and _, and starts with no digit";
   if (strlen(name) > MAX_NAME_LENGTH)
     return arena_printf(arena, "it is longer than the limit of %d characters", MAX_NAME_LENGTH);
@@ -65,11 +83,11 @@ static const char *objection(Arena *arena, const char *name, NameUse use) {
   if (use != NAME_OF_SPEC && is_function_name(name) && strcmp(name, "mean") != 0)
     return "it is a function of the formula language";
   if (use == NAME_OF_TEMPORARY) return NULL;
-  if (listed(arena, C_KEYWORDS_AND_MACROS, name)) return "it is a keyword or macro of C or C++";
+  if (listed(arena, C_KEYWORDS_AND_MACROS, name) || matches(MACRO_PATTERNS, COUNT_OF(MACRO_PATTERNS), name))
+    return "it is a keyword or macro of C, C++ or CUDA";
   if (listed(arena, INTERFACE_WORDS, name)) return "exported code uses it";
   if (use == NAME_OF_SPEC) {
-    bool taken = listed(arena, GLOBAL_NAMES, name);
-    for (int i = 0; i < COUNT_OF(GLOBAL_PATTERNS); i++) taken |= fnmatch(GLOBAL_PATTERNS[i], name, FNM_EXTMATCH) == 0;
+    const bool taken = listed(arena, GLOBAL_NAMES, name) || matches(GLOBAL_PATTERNS, COUNT_OF(GLOBAL_PATTERNS), name);
     return taken ? "the C library or CUDA declares it" : NULL;
   }
   if (starts_with(name, "grad_")) return "names that start with grad_ are for gradients";
@@ -78,6 +96,6 @@ static const char *objection(Arena *arena, const char *name, NameUse use) {
 }
 
 bool check_name(const Reader *reader, const cJSON *place, const char *name, NameUse use) {
-  const char *reason = objection(reader->arena, name, use);
+  const char *reason = name_objection(reader->arena, name, use);
   return !reason || REFUSE(reader, place, "'%.80s' cannot be a name: %s", name, reason);
 }

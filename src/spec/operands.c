@@ -1,5 +1,6 @@
 // An operand's layout, dtype and strides.
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,8 +14,8 @@ Layout layout_of_columns(int rank) { return (Layout){.rank = 1, .dim = {rank - 1
 // The `/128` or `%128` after the last dimension's name.
 static bool read_grouping(const Reader *reader, const cJSON *item, const char *suffix, Layout *layout) {
   char *end;
-  const long width = strtol(suffix + 1, &end, 10);
-  if (*end || width < 1 || width > MAX_COLUMNS) {
+  const double width = strtod(suffix + 1, &end);
+  if (*end || width != floor(width) || width < 1 || width > MAX_COLUMNS) {
     return REFUSE(reader, item, "after '%c' comes a whole number from 1 to %d", *suffix, MAX_COLUMNS);
   }
   if (*suffix == '/') layout->span = (int)width;
@@ -31,11 +32,11 @@ static bool read_layout(const Reader *reader, const cJSON *item, Layout *layout)
   for (int i = 0; i < entries.count; i++) {
     const char *entry = entries.items[i], *suffix = entry + strcspn(entry, "/%");
     layout->dim[i] = DIM_ONE;
-    if (strcmp(entry, "1") == 0) continue;
+    if (strcmp(entry, "1") == 0 || strcmp(entry, "1.0") == 0) continue;
     const char *name = arena_copy(reader->arena, entry, suffix - entry);
     const int dim = layout->dim[i] = word_index(name, problem->dims, problem->rank);
     if (dim < 0) {
-      return REFUSE(reader, item, "'%s' is neither 1 nor a dimension of shape%s", name,
+      return REFUSE(reader, item, "'%.80s' is neither 1 nor a dimension of shape%s", name,
                     word_suggestion(reader->arena, name, problem->dims, problem->rank));
     }
     if (dim <= previous)
@@ -135,6 +136,7 @@ bool read_output(const Reader *reader, const cJSON *item, Operand *output) {
   static const char *const keys[COUNT] = {"dtype", "strides"};
   const cJSON *found[COUNT];
   if (!item || cJSON_IsTrue(item)) return true;
+  if (!check_unquoted(reader, item)) return false;
   if (!cJSON_IsObject(item)) return REFUSE(reader, item, "expected true, or an object with \"dtype\" or \"strides\"");
   return read_members(reader, item, keys, COUNT, found) && read_dtype(reader, found[DTYPE], &output->dtype) &&
          read_strides(reader, found[STRIDES], output);

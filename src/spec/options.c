@@ -17,7 +17,7 @@ static bool find_operand(const Reader *reader, const cJSON *place, const char *n
     *index = i;
     if (strcmp(operand->name, name) == 0) return true;
   }
-  return REFUSE(reader, place, "there is no %s named '%s'%s", output ? "output" : "input", name,
+  return REFUSE(reader, place, "there is no %s named '%.80s'%s", output ? "output" : "input", name,
                 word_suggestion(reader->arena, name, names.items, names.count));
 }
 
@@ -77,6 +77,7 @@ static bool read_wanted(const Reader *reader, const cJSON *list, bool *wanted) {
     for (int i = 0; i < written->operands.count; i++) wanted[i] = takes_gradient(routine_operand(written, i));
     return memchr(wanted, true, written->operands.count) || REFUSE(reader, list, "no input can take a gradient");
   }
+  if (!check_unquoted(reader, list)) return false;
   for (const cJSON *item = first_of(list); item; item = next_of(list, item)) {
     int index;
     if (!cJSON_IsString(item))

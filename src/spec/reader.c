@@ -48,18 +48,17 @@ const cJSON *next_of(const cJSON *list_or_value, const cJSON *item) {
   return item == list_or_value ? NULL : item->next;
 }
 
-static bool spells(const cJSON *item, const char *word) {
-  return cJSON_IsString(item) && strcasecmp(item->valuestring, word) == 0;
+bool check_unquoted(const Reader *reader, const cJSON *item) {
+  static const char *const literals[] = {"true", "false", "null"};
+  const int index = cJSON_IsString(item) ? word_index_loosely(item->valuestring, literals, COUNT_OF(literals)) : -1;
+  return index < 0 || REFUSE(reader, item, "write %s without quotes", literals[index]);
 }
 
 bool is_given(const cJSON *item) { return item && !cJSON_IsNull(item) && !cJSON_IsFalse(item); }
 
 bool read_boolean(const Reader *reader, const cJSON *item, bool *value) {
   if (!item) return true;
-  if (!cJSON_IsBool(item)) {
-    return REFUSE(reader, item, "expected true or false%s",
-                  spells(item, "true") || spells(item, "false") ? ", without quotes" : "");
-  }
+  if (!cJSON_IsBool(item)) return check_unquoted(reader, item) && REFUSE(reader, item, "expected true or false");
   *value = cJSON_IsTrue(item);
   return true;
 }
@@ -127,7 +126,7 @@ bool read_word(const Reader *reader, const cJSON *item, const char *const *words
   const char *word = plain_word(item->valuestring);
   const int index = word_index_loosely(word, words, count);
   if (index < 0) {
-    return REFUSE(reader, item, "unknown word '%s'%s", item->valuestring,
+    return REFUSE(reader, item, "unknown word '%.80s'%s", item->valuestring,
                   word_suggestion(reader->arena, word, words, count));
   }
   *value = index;
@@ -149,7 +148,8 @@ bool read_real_dtype(const Reader *reader, const cJSON *item, Dtype *dtype) {
 }
 
 // A space between two letters or digits stays, so that "B T" is not taken for "BT".
-static const char *without_spaces(Arena *arena, const char *text, size_t length) {
+static const char *without_spaces(Arena *arena, const char *text) {
+  const size_t length = strlen(text);
   char *kept = arena_alloc(arena, length + 1, 1), *end = kept;
   for (size_t i = 0; i < length; i++) {
     const bool parts_words =
@@ -160,28 +160,33 @@ static const char *without_spaces(Arena *arena, const char *text, size_t length)
 }
 
 static void split_entries(Arena *arena, const char *text, Strings *entries) {
-  text = without_spaces(arena, text, strlen(text));
+  text = without_spaces(arena, text);
   size_t length = strlen(text);
   if (length >= 2 && ((text[0] == '[' && text[length - 1] == ']') || (text[0] == '(' && text[length - 1] == ')'))) {
     text = arena_copy(arena, text + 1, length - 2);
   }
-  for (; *text && entries->count <= MAX_DIMS; text += length + (text[length] == ',')) {
-    length = strcspn(text, ",");
+  // Spaces can stand for all the commas, except among numbers alone, where "4 096" may be one.
+  const char *separator = strchr(text, ',') || !text[strspn(text, "0123456789 ")] ? "," : " ";
+  for (; *text && entries->count <= MAX_DIMS; text += length + (text[length] != '\0')) {
+    length = strcspn(text, separator);
     *PUSH(arena, entries) = arena_copy(arena, text, length);
   }
 }
 
 bool read_entries(const Reader *reader, const cJSON *item, Strings *entries) {
   if (cJSON_IsString(item) && item->valuestring[strspn(item->valuestring, " ")]) {
+    if (!check_unquoted(reader, item)) return false;
     split_entries(reader->arena, item->valuestring, entries);
+    for (int i = 0; i < entries->count; i++) {
+      if (strpbrk(entries->items[i], "[]()")) return REFUSE(reader, item, "a layout has one pair of brackets, or none");
+    }
   } else if (!cJSON_IsArray(item)) {
     return REFUSE(reader, item, "expected a layout, such as \"[B,T,D]\"");
   }
   for (const cJSON *entry = item->child; entry && entries->count <= MAX_DIMS; entry = entry->next) {
     if (!cJSON_IsString(entry) && !cJSON_IsNumber(entry)) return REFUSE(reader, entry, "expected a name or a number");
-    *PUSH(reader->arena, entries) = cJSON_IsNumber(entry)
-                                        ? number_text(reader->arena, entry->valuedouble)
-                                        : without_spaces(reader->arena, entry->valuestring, strlen(entry->valuestring));
+    *PUSH(reader->arena, entries) = cJSON_IsNumber(entry) ? number_text(reader->arena, entry->valuedouble)
+                                                          : without_spaces(reader->arena, entry->valuestring);
   }
   return entries->count <= MAX_DIMS || REFUSE(reader, item, "this has more than the limit of %d dimensions", MAX_DIMS);
 }

@@ -19,6 +19,8 @@ bool read_members(const Reader *reader, const cJSON *object, const char *const *
 // A list's first item or else the lone value, and the one after it.
 const cJSON *first_of(const cJSON *list_or_value);
 const cJSON *next_of(const cJSON *list_or_value, const cJSON *item);
+// Refuses "true", "false" and "null" as strings.
+bool check_unquoted(const Reader *reader, const cJSON *item);
 // Whether the key is there, and not false.
 bool is_given(const cJSON *item);
 
@@ -37,4 +39,6 @@ bool read_entries(const Reader *reader, const cJSON *item, Strings *entries);
 
 // A name that would collide in the formula, the header or Python is refused.
 typedef enum { NAME_OF_SPEC, NAME_OF_OPERAND, NAME_OF_TEMPORARY } NameUse;
+// Why it would, or null.
+const char *name_objection(Arena *arena, const char *name, NameUse use);
 bool check_name(const Reader *reader, const cJSON *place, const char *name, NameUse use);

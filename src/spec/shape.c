@@ -22,10 +22,10 @@ static bool read_numbered_shape(const Reader *reader, const cJSON *shape, String
   for (int dim = 0; dim < entries.count; dim++) {
     char *end;
     const double size = strtod(entries.items[dim], &end);
-    if (*end) return REFUSE(reader, shape, "write all names or all numbers; '%s' is no number", entries.items[dim]);
+    if (*end) return REFUSE(reader, shape, "write all names or all numbers; '%.80s' is no number", entries.items[dim]);
     if (size != floor(size) || size < 1 || size > (double)largest_size(problem, dim)) {
-      return REFUSE(reader, shape, "the size %s is not a whole number from 1 to the limit of %lld", entries.items[dim],
-                    (long long)largest_size(problem, dim));
+      return REFUSE(reader, shape, "the size %.80s is not a whole number from 1 to the limit of %lld",
+                    entries.items[dim], (long long)largest_size(problem, dim));
     }
     problem->dims[dim] = names[entries.count - 1][dim];
     *PUSH(reader->arena, &choices[dim]) = (int64_t)size;
@@ -50,7 +50,7 @@ static bool read_named_shape(const Reader *reader, const cJSON *shape, const cJS
   for (int dim = 0; dim < entries.count; dim++) {
     const char *name = problem->dims[dim] = entries.items[dim];
     if (*name && strchr("0123456789", *name))
-      return REFUSE(reader, shape, "write all names or all numbers; '%s' is no name", name);
+      return REFUSE(reader, shape, "write all names or all numbers; '%.80s' is no name", name);
     if (!check_name(reader, shape, name, NAME_OF_OPERAND)) return false;
     if (word_index(name, problem->dims, dim) >= 0) return REFUSE(reader, shape, "'%s' names two dimensions", name);
   }

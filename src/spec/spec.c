@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "graph/expand.h"
+#include "spec/json_tokens.h"
 #include "spec/override.h"
 #include "spec/sections.h"
 
@@ -29,11 +30,12 @@ static const char *name_from_stem(Arena *arena, const char *path) {
   const char *stem = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
   const char *end = strrchr(stem, '.') > stem ? strrchr(stem, '.') : stem + strlen(stem);
   Text name = {.arena = arena};
-  for (const char *at = stem; at < end; at++) {
+  for (const char *at = stem; at < end && name.length < MAX_NAME_LENGTH; at++) {
     const bool continues_character = (*at & 0xc0) == 0x80;
     if (!continues_character) text_append(&name, isalnum((unsigned char)*at) ? at : "_", 1);
   }
-  return text_string(&name);
+  if (!name_objection(arena, text_string(&name), NAME_OF_SPEC)) return text_string(&name);
+  return arena_printf(arena, "op_%.*s", MAX_NAME_LENGTH - (int)strlen("op_"), text_string(&name));
 }
 
 static bool read_labels(const Reader *reader, cJSON *root, const cJSON *const *keys) {
@@ -49,9 +51,7 @@ static bool read_labels(const Reader *reader, cJSON *root, const cJSON *const *k
   problem->name = name_from_stem(reader->arena, problem->source);
   cJSON_DeleteItemFromObject(root, "name");
   cJSON_AddStringToObject(root, "name", problem->name);
-  if (check_name(reader, root, problem->name, NAME_OF_SPEC)) return true;
-  const Error cause = *reader->error;
-  return FAIL_INPUT(reader->error, "%s; it comes from the file's name, so give the spec a \"name\"", cause.message);
+  return true;
 }
 
 static bool check_points(const Reader *reader, const cJSON *place) {
@@ -113,6 +113,9 @@ bool spec_parse(Arena *arena, const SpecText *spec, Strings overrides, Problem *
   for (int i = 0; i < overrides.count; i++) {
     if (!apply_override(arena, root, overrides.items[i], error)) return false;
   }
+  // What the overrides put in must be as sound as a file, since the spec is stored as one.
+  const char *place, *fault = overrides.count ? json_token_fault(json_text(arena, root, false), &place) : NULL;
+  if (fault) return FAIL_INPUT(error, "%s: --set: %s", spec->source, fault);
   *problem = (Problem){.source = spec->source, .directory = spec->directory, .json = root};
   return read_problem(&(Reader){arena, problem, error}, root);
 }

@@ -18,6 +18,8 @@ TEST(usual_spellings_mean_the_plain_ones) {
       {"gate=B,1,D", "gate=[B,1,D]"},
       {"gate=['B', 1, 'D']", "gate=[B,1,D]"},
       {"gate=[D / 128]", "gate=[D/128]"},
+      {"gate=B 1 D|shape=[B T D]", "gate=[B,1,D]"},
+      {"gate=[B,1.0,D/128.0]", "gate=[B,1,D/128]"},
       {"shape=['B', 'T', 'D']", ""},
       {"eps='1e-5'", "eps=1e-5"},
       {"sizes.D='256'", ""},
@@ -69,8 +71,25 @@ TEST(bad_json_is_refused_at_its_place) {
       {"{'eps': 1,\n 'eps': 2}", "op.json:2: the key 'eps' is repeated"},
       {"{'eps': 1,\n 'EPS': 2}", "op.json:2: EPS: the key 'eps' is repeated"},
       {"{\n'eps': 1e999}", "op.json:2: this number is too large"},
-      {"{'name': 'a\\u0000b'}", "op.json:1: a string may not hold"},
+      {"{'name': 'a\\u0000b'}", "op.json:1:12: a string may not hold"},
       {"{'shape': [4, 8],\n\n 'wieght': true}", "op.json:3: wieght: unknown key; did you mean 'weight'?"},
+      {"{'eps': 01}", "op.json:1:9: this is no JSON number"},
+      {"{'eps': 1.}", "op.json:1:9: this is no JSON number"},
+      {"{'eps': -.5}", "op.json:1:9: this is no JSON number"},
+      {"{'eps': 1e-6f}", "op.json:1:9: this is no JSON number"},
+      {"{'eps': -Infinity}", "op.json:1:9: JSON has no such number"},
+      {"{'eps': None}", "op.json:1:9: JSON spells these"},
+      {"{norm: 'rms'}", "op.json:1:2: JSON keys and words take double quotes"},
+      {"{\xe2\x80\x9cnorm", "op.json:1:2: JSON takes plain quotes"},
+      {"```json\n{}", "op.json:1:1: this is a Markdown fence"},
+      {"{'norm': 'rms,\n 'eps': 1}", "op.json:1:10: this string is not closed on its line"},
+      {"{'name': 'C:\\data'}", "op.json:1:13: a backslash"},
+      {"{'name': 'C:\\users'}", "op.json:1:13: a backslash"},
+      {"{'name': 'a\tb'}", "op.json:1:12: a tab"},
+      {"{'name': 'caf\xe9'}", "op.json:1:14: this is not UTF-8"},
+      {"{'name': '\xed\xa0\x80'}", "op.json:1:11: this is not UTF-8"},
+      {"{'norm': 'rms'\n 'eps': 1}", "op.json:2:2: this is not valid JSON; is a comma"},
+      {"{'shape': [1, 2]", "op.json:1:17: the JSON ends too early"},
       {"{'dtype': 'bf16'}", "op.json: \"shape\" is missing"},
   };
   FOR_EACH(sample, cases) expect_refusal(try_problem((*sample)[0], ""), (*sample)[1]);
@@ -100,6 +119,11 @@ TEST(bad_flags_are_refused_with_place_and_cause) {
       {"eps=-1", "eps", "below 0"},
       {"eps=[D]", "eps", "expected a number"},
       {"stats='true'", "stats", "without quotes"},
+      {"gate='True'", "gate", "true without quotes"},
+      {"backward='true'", "backward", "without quotes"},
+      {"gate=[B,1,D", "gate", "one pair of brackets"},
+      {"sizes=null|shape=4 096", "shape", "'4 096' is no number"},
+      {"description=caf\xe9", "--set", "not UTF-8"},
       {"sizes.T=0", "sizes.T", "below 1"},
       {"sizes.T=[4, 2.5]", "sizes.T[1]", "whole number"},
       {"sizes.d=4", "sizes.d", "did you mean 'D'?"},
@@ -240,6 +264,20 @@ TEST(a_stored_spec_reads_the_same_from_anywhere) {
   EXPECT_OK(spec_parse(arena, &stored, (Strings){0}, &again, error));
   assert_string_equal(again.name, "wan_2_1__");
   assert_string_equal(key_of(&again, FORWARD), key_of(&first, FORWARD));
+}
+
+TEST(any_file_name_gives_a_name) {
+  static const char *const cases[][2] = {{"3d-norm.json", "op_3d_norm"},
+                                         {"a/double.json", "op_double"},
+                                         {"tanh.JSON", "op_tanh"},
+                                         {"\xe6\x97\xa5\xe6\x9c\xac.json", "op___"}};
+  Problem problem;
+  FOR_EACH(sample, cases) {
+    EXPECT_OK(spec_parse(arena, &(SpecText){(*sample)[0], ".", json_bytes(RMS)}, (Strings){0}, &problem, error));
+    assert_string_equal(problem.name, (*sample)[1]);
+  }
+  EXPECT_OK(spec_parse(arena, &(SpecText){numbered("#", 99), ".", json_bytes(RMS)}, (Strings){0}, &problem, error));
+  assert_string_equal(problem_of(problem_spec(arena, &problem).text.data, "")->name, problem.name);
 }
 
 TEST(vary_gives_every_combination_once) {
