@@ -38,20 +38,30 @@ static int compare_rows(const Field *fields, const void *first, const void *seco
   return order;
 }
 
-// A plain dump has no trials and seldom a folder. So the copy of a winner that has its trials is the greater, and
-// folders decide nothing that anything else could.
-static int compare_results(const Result *first, const Result *second) {
-  Winner a = first->winner, b = second->winner;
-  a.directory = b.directory = "";
-  int order = ORDER(a.us > 0, b.us > 0);
-  if (!order) order = ORDER(a.stored_at, b.stored_at);
-  if (!order) order = ORDER(first->trials.count, second->trials.count);
-  if (!order) order = compare_rows(WINNERS.fields, &a, &b);
-  for (int i = 0; !order && i < first->trials.count; i++)
-    order = compare_rows(TRIAL_FIELDS, &first->trials.items[i], &second->trials.items[i]);
-  return order ? order : strcmp(first->winner.directory, second->winner.directory);
+// 0 if they are copies of one result.
+static int compare_searches(const Winner *a, const Winner *b) {
+  int order = ORDER(a->us > 0, b->us > 0);
+  if (!order) order = ORDER(a->stored_at, b->stored_at);
+  if (!order) order = ORDER(b->us, a->us);
+  return order ? order : strcmp(a->variant, b->variant);
 }
 
+// A dump seldom has a winner's folder, so that decides nothing which anything else could.
+static int compare_copies(Winner a, Winner b) {
+  const int folders = strcmp(a.directory, b.directory);
+  a.directory = b.directory = "";
+  const int order = a.revision != b.revision ? ORDER(a.revision, b.revision) : compare_rows(WINNERS.fields, &a, &b);
+  return order ? order : folders;
+}
+
+static int compare_trials(const Trials *a, const Trials *b) {
+  int order = ORDER(a->count, b->count);
+  for (int i = 0; !order && i < a->count; i++) order = compare_rows(TRIAL_FIELDS, &a->items[i], &b->items[i]);
+  return order;
+}
+
+// Of two copies of one result, one may have been checked since and the other have the trials, so each part is judged
+// by itself.
 static bool merge_result(Store *store, const Result *result, MergeCounts *counts, Error *error) {
   const Winner *winner = &result->winner;
   Arena arena = {0};
@@ -59,12 +69,13 @@ static bool merge_result(Store *store, const Result *result, MergeCounts *counts
   bool found;
   const bool read = table_find(store, &arena, &WINNERS, winner->key, &stored.winner, &found, error) &&
                     (!found || store_trials(store, &arena, winner, &stored.trials, error));
-  const bool wins = read && (!found || compare_results(result, &stored) > 0);
+  const int order = !read ? -1 : found ? compare_searches(winner, &stored.winner) : 1;
+  const bool takes_winner = (order ? order : compare_copies(*winner, stored.winner)) > 0;
+  const bool takes_trials = (order ? order : compare_trials(&result->trials, &stored.trials)) > 0;
   arena_free(&arena);
-  ++*(!wins ? &counts->passed_over : found ? &counts->replaced : &counts->added);
-  if (!wins) return read;
-  return table_put(store, &WINNERS, winner->key, winner, error) &&
-         table_put_trials(store, winner, &result->trials, error);
+  ++*(!takes_winner ? &counts->passed_over : found ? &counts->replaced : &counts->added);
+  return read && (!takes_winner || table_put(store, &WINNERS, winner->key, winner, error)) &&
+         (!takes_trials || table_put_trials(store, winner, &result->trials, error));
 }
 
 static bool merge_rows(Store *store, const TableInfo *table, const void *rows, int count, Error *error) {

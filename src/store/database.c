@@ -17,7 +17,7 @@ static const char SCHEMA[] =
     "  variant TEXT NOT NULL, bytes INTEGER NOT NULL, us REAL, copy_us REAL, source_hash TEXT NOT NULL,"
     "  cubin_hash TEXT NOT NULL, check_hash TEXT NOT NULL, nvrtc TEXT NOT NULL, driver TEXT NOT NULL,"
     "  stored_at INTEGER NOT NULL, registers INTEGER NOT NULL, spilled_bytes INTEGER NOT NULL,"
-    "  PRIMARY KEY (key, device, arch, cache));"
+    "  revision INTEGER NOT NULL, PRIMARY KEY (key, device, arch, cache));"
     "CREATE TABLE trials (key TEXT NOT NULL, device TEXT NOT NULL, arch INTEGER NOT NULL, cache TEXT NOT NULL,"
     "  variant TEXT NOT NULL, outcome TEXT NOT NULL, detail TEXT NOT NULL, us REAL, registers INTEGER NOT NULL);"
     "CREATE INDEX trials_by_winner ON trials (key, device, arch, cache);"

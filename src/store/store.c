@@ -30,17 +30,21 @@ typedef struct {
 static bool write_result(Store *store, const void *context, Error *error) {
   const NewResult *result = context;
   return table_put(store, &WINNERS, result->winner->key, result->winner, error) &&
-         (!result->trials || table_put_trials(store, result->winner, result->trials, error));
+         table_put_trials(store, result->winner, result->trials, error);
 }
 
 bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *error) {
-  return database_transact(store, write_result, &(NewResult){winner, trials}, error);
+  if (trials) return database_transact(store, write_result, &(NewResult){winner, trials}, error);
+  Winner only = *winner;
+  return store_put_all(store, (Winners){.items = &only, .count = 1}, error);
 }
 
 static bool write_winners(Store *store, const void *context, Error *error) {
   const Winners *winners = context;
   for (int i = 0; i < winners->count; i++) {
-    if (!table_put(store, &WINNERS, winners->items[i].key, &winners->items[i], error)) return false;
+    Winner amended = winners->items[i];
+    amended.revision++;
+    if (!table_put(store, &WINNERS, amended.key, &amended, error)) return false;
   }
   return true;
 }

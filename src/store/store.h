@@ -24,6 +24,7 @@ typedef struct {
   const char *source_hash, *cubin_hash, *check_hash, *nvrtc, *driver;
   int64_t stored_at;                 // Unix time
   int64_t registers, spilled_bytes;  // of each thread of the kernel that was timed
+  int64_t revision;                  // how often it has been amended since its search
 } Winner;
 
 typedef struct {
@@ -57,9 +58,9 @@ bool store_check_writable(const Store *store, Error *error);
 bool store_winners(Store *store, Arena *arena, const char *key, Winners *winners, Error *error);
 // Those that passed come first, fastest first.
 bool store_trials(Store *store, Arena *arena, const Winner *winner, Trials *trials, Error *error);
-// Replaces the winner, and its trials unless `trials` is null.
+// Replaces the winner and its trials. With null for `trials` it amends the winner, and they stay.
 bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *error);
-// Replaces them all in one transaction, and keeps their trials.
+// Amends them all in one transaction.
 bool store_put_all(Store *store, Winners winners, Error *error);
 // With its trials.
 bool store_remove(Store *store, const Winner *winner, Error *error);

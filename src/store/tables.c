@@ -1,20 +1,32 @@
 #include "store/tables.h"
 
-static const Field WINNER_FIELDS[] = {FIELD(Winner, key),           FIELD(Winner, device),
-                                      FIELD(Winner, arch),          FIELD(Winner, cache),
-                                      FIELD(Winner, name),          FIELD(Winner, pass),
-                                      FIELD(Winner, sizes),         FIELD(Winner, spec),
-                                      FIELD(Winner, directory),     FIELD(Winner, variant),
-                                      FIELD(Winner, bytes),         FIELD(Winner, us),
-                                      FIELD(Winner, copy_us),       FIELD(Winner, source_hash),
-                                      FIELD(Winner, cubin_hash),    FIELD(Winner, check_hash),
-                                      FIELD(Winner, nvrtc),         FIELD(Winner, driver),
-                                      FIELD(Winner, stored_at),     FIELD(Winner, registers),
-                                      FIELD(Winner, spilled_bytes), {0}};
+static const Field WINNER_FIELDS[] = {FIELD(Winner, key),
+                                      FIELD(Winner, device),
+                                      FIELD(Winner, arch),
+                                      FIELD(Winner, cache),
+                                      FIELD(Winner, name),
+                                      FIELD(Winner, pass),
+                                      FIELD(Winner, sizes),
+                                      FIELD(Winner, spec),
+                                      FIELD(Winner, directory),
+                                      FIELD(Winner, variant),
+                                      FIELD(Winner, bytes),
+                                      FIELD(Winner, us),
+                                      FIELD(Winner, copy_us),
+                                      FIELD(Winner, source_hash),
+                                      FIELD(Winner, cubin_hash),
+                                      FIELD(Winner, check_hash),
+                                      FIELD(Winner, nvrtc),
+                                      FIELD(Winner, driver),
+                                      FIELD(Winner, stored_at),
+                                      FIELD(Winner, registers),
+                                      FIELD(Winner, spilled_bytes),
+                                      FIELD(Winner, revision),
+                                      {0}};
 const TableInfo WINNERS = {WINNER_FIELDS, sizeof(Winner),
                            "SELECT * FROM winners ORDER BY name, pass DESC, bytes, sizes, key, device, arch, cache",
                            "SELECT * FROM winners WHERE " IS_WINNER,
-                           "REPLACE INTO winners VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"};
+                           "REPLACE INTO winners VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"};
 
 static const Field SPEC_FIELDS[] = {
     FIELD(NamedSpec, name), FIELD(NamedSpec, stored_at), FIELD(NamedSpec, text), FIELD(NamedSpec, directory), {0}};

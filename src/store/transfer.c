@@ -16,9 +16,6 @@ static bool read_all(Store *store, const void *context, Error *error) {
 
 static bool merge_all(Store *store, const void *context, Error *error) {
   const Transfer *transfer = context;
-  // A plain dump's own winners have no trials, so those that come must be compared without theirs.
-  for (int i = 0; !store_keeps_history(store) && i < transfer->contents->results.count; i++)
-    transfer->contents->results.items[i].trials.count = 0;
   return contents_merge(store, transfer->contents, transfer->counts, error);
 }
 
