@@ -7,7 +7,6 @@ import argparse
 import concurrent.futures
 import functools
 import multiprocessing
-import statistics
 import sys
 import traceback
 from pathlib import Path
@@ -16,6 +15,7 @@ sys.path[:0] = [str(Path(__file__).resolve().parents[2] / folder) for folder in 
 
 import torch  # noqa: E402
 
+from bench.stopwatch import median_times  # noqa: E402
 from fntune.tracing.backend import compile_graph, report  # noqa: E402
 from python.real_blocks import BLOCKS, Trial  # noqa: E402
 
@@ -29,20 +29,6 @@ def capture(run):
     with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         run()
     return graph.replay
-
-
-def median_times(runs):
-    """In microseconds. The runs take turns, in a changing order, since the GPU's clock drifts as it heats."""
-    events = [[] for _ in runs]
-    for turn in range(ROUNDS * len(runs)):
-        index = (turn + turn // len(runs)) % len(runs)
-        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        start.record()
-        runs[index]()
-        end.record()
-        events[index].append((start, end))
-    torch.cuda.synchronize()
-    return [statistics.median(1000 * start.elapsed_time(end) for start, end in pairs) for pairs in events]
 
 
 def print_kernels(title, run):
@@ -80,7 +66,7 @@ def measure(name, train, gpu, everyone, list_kernels):
         eager_errors, fused_errors = trial.errors(blocks[0]), trial.errors(blocks[2])
         print(f"{name}\n{outcomes}\neager's errors {eager_errors}\nfntune's {fused_errors}", file=sys.stderr)
         runs = [capture(functools.partial(trial.run, block)) for block in blocks]
-        times = median_times(runs)
+        times = median_times(runs, ROUNDS)
         for backend, run in zip(BACKENDS, runs[1:], strict=True) if list_kernels else ():
             print_kernels(f"{name} under {backend}", run)
     norms = sum(len(outcome.norms) for outcome in outcomes.fused)

@@ -1,30 +1,26 @@
-"""Searches the workloads on the GPU, and prints each winner's share of a copy as the tables of docs/performance.md.
+"""Searches specs on the GPU, and prints each winner's share of a copy as the tables of docs/performance.md.
 
-Usage: share_of_copy.py [--db FILE] [FOLDER-OR-SPEC...]
+By default the specs are the workloads, and then ten other shapes that no schedule was designed on.
 """
 
 import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-PROGRAM = os.environ.get("FNTUNE", HERE.parent.parent / "build" / "fntune")
-LARGE_BYTES = 50e6
-# Odd and very wide rows have no schedule of their own yet, so they are listed but kept out of the mean.
-OUTSIDE_THE_MEAN = {"layer_odd", "rms_wide", "rms_widest"}
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from bench.points import LARGE_BYTES, WORKLOADS, find_specs, fntune, sizes_text, timed_results  # noqa: E402
 
-def search(specs, database):
-    command = [PROGRAM, "search", *specs, "--device", "cuda", "--db", database, "--json"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if done.returncode:
-        sys.exit(done.returncode)
-    return json.loads(done.stdout)["results"]
+GROUPS = [
+    [WORKLOADS / "forward"],
+    [WORKLOADS / "quant", WORKLOADS / "formula"],
+    [WORKLOADS / "backward"],
+    [WORKLOADS.with_name("other_shapes")],
+]
 
 
 def print_table(title, results):
@@ -33,14 +29,12 @@ def print_table(title, results):
     print("|---|---|--:|--:|--:|--:|---|--:|")
     shares = []
     for result in results:
-        share = result["copy_us"] / result["us"]
-        counted = result["bytes"] >= LARGE_BYTES and result["name"] not in OUTSIDE_THE_MEAN
+        share, counted = result["copy_us"] / result["us"], result["bytes"] >= LARGE_BYTES
         shares += [share] * counted
-        sizes = "×".join(str(size) for size in result["sizes"].values())
         print(
-            f"| {result['name']}{'' if counted else ' †'} | {sizes} | {result['bytes'] / 1e6:.4g} "
-            f"| {result['copy_us']:.1f} | {result['us']:.1f} | {share:.3f} | {result['variant']} "
-            f"| {result['seconds']:.1f} |"
+            f"| {result['name']}{'' if counted else ' †'} | {sizes_text(result['sizes'])} "
+            f"| {result['bytes'] / 1e6:.4g} | {result['copy_us']:.1f} | {result['us']:.1f} | {share:.3f} "
+            f"| {result['variant']} | {result['seconds']:.1f} |"
         )
     if shares:
         mean = statistics.geometric_mean(shares)
@@ -50,18 +44,18 @@ def print_table(title, results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paths", nargs="*", type=Path)
-    parser.add_argument("--db", help="keep the winners here")
-    arguments = parser.parse_args()
-    groups = [[path] for path in arguments.paths] or [
-        [HERE / "workloads" / name for name in names] for names in (["forward"], ["quant", "formula"], ["backward"])
-    ]
+    parser.add_argument("paths", nargs="*", type=Path, help="folders or specs, which each get a table")
+    parser.add_argument("--db", default=os.environ.get("FNTUNE_DB"), help="keep the winners here ($FNTUNE_DB)")
+    parser.add_argument("--results", default=os.devnull, metavar="FILE", help="append each result, as a line of JSON")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for group in groups:
-            specs = [spec for path in group for spec in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
-            results = search(specs, arguments.db or Path(scratch) / "bench.db")
-            backward = [result for result in results if result["pass"] == "backward"]
-            print_table(" and ".join(path.stem for path in group).capitalize(), backward or results)
+        database = options.db or Path(scratch) / "bench.db"
+        for group in [[path] for path in options.paths] or GROUPS:
+            title = " and ".join(path.stem for path in group).replace("_", " ").capitalize()
+            results = fntune("search", *find_specs(group), "--device", "cuda", "--db", database)["results"]
+            with open(options.results, "a") as file:
+                file.writelines(json.dumps({"table": title, **result}) + "\n" for result in results)
+            print_table(title, timed_results(results))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,70 @@
+"""Prints how the default search's winner compares with --exhaustive's, the two timed again side by side.
+
+The default's winners come from $FNTUNE_DB, and the exhaustive ones are kept apart, so a second run searches nothing.
+"""
+
+import argparse
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import torch  # noqa: E402
+
+from bench.points import WORKLOADS, find_points  # noqa: E402
+from bench.stopwatch import Recording, count_sets, race  # noqa: E402
+from bench.trial import Trial, export_op  # noqa: E402
+from support import ROOT  # noqa: E402
+
+DEVICE = "cuda"
+# One of each kind, by their labels.
+POINTS = (
+    "flux_adaln ",
+    "dit_gated_adaln ",
+    "llama_add_rms 16×",
+    "qk_norm ",
+    "layer_odd ",
+    "rms_wide ",
+    "rms_int8_sum 8192×",
+    "add_rms_fp8_group ",
+    "flux_qk_rope ",
+    "rms_train 4096×",
+)
+
+
+def times_side_by_side(point, databases):
+    with tempfile.TemporaryDirectory() as scratch:
+        ops = [export_op(point, DEVICE, f"{scratch}/{index}", *each) for index, each in enumerate(databases)]
+        trial = Trial(point, ops[0], DEVICE)
+        sets = [trial.draw() for _ in range(count_sets(point.bytes))]
+        recordings = [Recording([trial.call_of(op, tensors) for tensors in sets], point.bytes) for op in ops]
+        return race(dict(enumerate(recordings))).values()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=POINTS, help='how labels start, as in "rms 1024×4096"')
+    parser.add_argument("--exhaustive-db", default=ROOT / "build" / "exhaustive.db", metavar="FILE")
+    options = parser.parse_args()
+    torch.cuda.set_stream(torch.cuda.Stream())
+    databases = [], ["--db", options.exhaustive_db]
+    points = find_points([WORKLOADS])
+    print("| point | default µs | exhaustive µs | default ÷ exhaustive | variants | default's winner | exhaustive's |")
+    print("|---|--:|--:|--:|--:|---|---|")
+    for point in (point for pattern in options.patterns for point in points if re.match(pattern, point.label)):
+        default = point.result("search", "--device", DEVICE, *databases[0])
+        best = point.result("search", "--device", DEVICE, "--exhaustive", *databases[1])
+        variants = [len(point.result("show", *each)["trials"]) for each in databases]
+        default_us, best_us = times_side_by_side(point, databases)
+        print(
+            f"| {point.label} | {default_us:.2f} | {best_us:.2f} | {default_us / best_us:.3f} "
+            f"| {variants[0]} of {variants[1]} | {default['variant']} "
+            f"| {'the same' if best['variant'] == default['variant'] else best['variant']} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

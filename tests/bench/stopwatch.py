@@ -1,0 +1,59 @@
+"""The method of docs/performance.md, for calls made from PyTorch. The current stream must not be the default one."""
+
+import math
+import random
+import statistics
+
+import torch
+
+ROTATED_BYTES, RECORDED_BYTES, MOST_SETS = 1 << 30, 4 << 30, 256
+ROUNDS = 15
+
+
+def count_sets(moved):
+    return min(math.ceil(ROTATED_BYTES / moved), MOST_SETS)
+
+
+class Recording:
+    """Rounds of the calls, which each move so many bytes on a set of their own, as one CUDA graph."""
+
+    def __init__(self, calls, moved):
+        self.count = len(calls) * math.ceil(min(RECORDED_BYTES / moved, MOST_SETS) / len(calls))
+        self.calls = calls  # they own the tensors that the graph reads
+        self.results = [None] * len(calls)
+        self.graph = torch.cuda.CUDAGraph()
+        calls[0]()
+        self.graph.capture_begin(capture_error_mode="relaxed")  # a library may query the device as it launches
+        for turn in range(self.count):
+            # A set's outputs are held until its next turn, so the allocator rotates them as well.
+            self.results[turn % len(calls)] = None
+            self.results[turn % len(calls)] = calls[turn % len(calls)]()
+        self.graph.capture_end()
+        self.graph.replay()
+
+    def replayed_results(self):
+        """The last call's, as the graph itself writes them: a kernel that escaped the capture leaves zeros."""
+        for result in self.results[-1]:
+            result.zero_()
+        self.graph.replay()
+        return self.results[-1]
+
+
+def median_times(runs, rounds):
+    """In microseconds. The runs take turns, in a changing order, since the GPU's clock drifts as it heats."""
+    events, shuffler = [[] for _ in runs], random.Random(0)
+    for _ in range(rounds):
+        for index in shuffler.sample(range(len(runs)), len(runs)):
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            start.record()
+            runs[index]()
+            end.record()
+            events[index].append((start, end))
+    torch.cuda.synchronize()
+    return [statistics.median(1000 * start.elapsed_time(end) for start, end in pairs) for pairs in events]
+
+
+def race(recordings):
+    """Each one's microseconds a call, by the same keys."""
+    times = median_times([each.graph.replay for each in recordings.values()], ROUNDS)
+    return {key: time / each.count for (key, each), time in zip(recordings.items(), times, strict=True)}
