@@ -9,8 +9,9 @@
 
 enum { HELP_WIDTH = 100 };
 
-static const Command *const COMMANDS[] = {&SEARCH_COMMAND, &EXPORT_COMMAND,  &CHECK_COMMAND, &RUN_COMMAND,
-                                          &SHOW_COMMAND,   &REGRESS_COMMAND, &DB_COMMAND,    &DOCTOR_COMMAND};
+static const Command *const COMMANDS[] = {&SEARCH_COMMAND, &EXPORT_COMMAND, &CHECK_COMMAND,
+                                          &RUN_COMMAND,    &SHOW_COMMAND,   &REGRESS_COMMAND,
+                                          &REPORT_COMMAND, &DB_COMMAND,     &DOCTOR_COMMAND};
 
 static void print_help(Arena *arena) {
   printf("fntune tunes fused normalisation kernels for CUDA.\n\nUsage: fntune COMMAND [OPTIONS]\n\n");

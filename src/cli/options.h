@@ -64,7 +64,7 @@ typedef struct {
 } Command;
 
 extern const Command SEARCH_COMMAND, EXPORT_COMMAND, CHECK_COMMAND, RUN_COMMAND, SHOW_COMMAND, DB_COMMAND,
-    REGRESS_COMMAND, DOCTOR_COMMAND;
+    REGRESS_COMMAND, REPORT_COMMAND, DOCTOR_COMMAND;
 
 // The command's name is the first of `options->operands`.
 bool options_parse(Arena *arena, int argc, char **argv, Options *options, Error *error);

@@ -3,12 +3,10 @@
 #include "tune/regress.h"
 #include "base/integers.h"
 #include "base/process.h"
-#include "base/words.h"
 #include "cli/context.h"
 #include "cli/findings.h"
 #include "cli/output.h"
 #include "cli/selection.h"
-#include "export/label.h"
 
 static const double USUAL_THRESHOLD_PERCENT = 5;
 
@@ -21,35 +19,11 @@ static bool check_usage(const Options *options, Error *error) {
 }
 
 // A GPU can judge only the winners that its own model timed.
-static bool is_wanted(const Options *options, const DeviceInfo *device, const Winner *winner) {
-  const char *gpu = options->given[OPTION_GPU];
-  if (gpu && !strcasestr(winner->device, gpu)) return false;
-  if (options->given[OPTION_CACHE] && options->warm != (strcmp(winner->cache, "warm") == 0)) return false;
-  if (device->kind == DEVICE_CUDA)
-    return strcmp(winner->device, device->name) == 0 && winner->arch == device->limits.arch;
-  return options->archs.count == 0 || winner->arch == device->limits.arch;
-}
-
-static bool refuse_nothing(Arena *arena, const Options *options, Winners winners, const DeviceInfo *device,
-                           Error *error) {
-  if (winners.count == 0)
-    return FAIL_INPUT(error, "nothing to compare: %s has no winners; run `fntune search` first", options->database);
-  Strings kinds = {0};
-  Text text = {.arena = arena};
-  for (const Winner *winner = winners.items; winner < winners.items + winners.count; winner++) {
-    const char *kind = winner_device_text(arena, winner);
-    if (word_index(kind, kinds.items, kinds.count) >= 0) continue;
-    text_printf(&text, "%s%s", kinds.count ? "; " : "", kind);
-    *PUSH(arena, &kinds) = kind;
-  }
-  return FAIL_INPUT(error, "nothing to compare: no winner in %s suits %s. They are for: %s", options->database,
-                    device->kind == DEVICE_CUDA ? device->name : "these options", text_string(&text));
-}
-
-// One for each winner of the ops that were named, or of all. Each is checked by the `check` of the spec that named it.
-static bool choose_findings(Arena *arena, const Options *options, Winners winners, Findings *findings, Error *error) {
+static bool choose_findings(Arena *arena, const Options *options, Store *store, const DeviceInfo *device,
+                            Findings *findings, Error *error) {
   Selection selection = {0};
-  if (!select_winners(arena, options, winners, &selection, error)) return false;
+  if (!select_winners(arena, options, store, device->kind == DEVICE_CUDA ? device : NULL, &selection, error))
+    return false;
   for (int i = 0; i < selection.count; i++)
     *PUSH(arena, findings) = (Finding){*selection.items[i].winner, .problem = selection.items[i].problem};
   // Each is as likely to be among the sample as any other.
@@ -96,16 +70,11 @@ static bool run_regress(Arena *arena, const Options *options, Error *error) {
                         .on_progress = progress_show};
   const DeviceInfo *device = &how.settings.device;
   Store *store;
-  Winners stored = {0}, wanted = {0};
   Findings findings = {0};
   if (!find_device(&no_fallback, &how.settings, error) || !check_usage(options, error) ||
-      !store_open(arena, options->database, &store, error) || !store_winners(store, arena, NULL, &stored, error))
-    return false;
-  for (int i = 0; i < stored.count; i++) {
-    if (is_wanted(options, device, &stored.items[i])) *PUSH(arena, &wanted) = stored.items[i];
-  }
-  if (wanted.count == 0) return refuse_nothing(arena, options, stored, device, error);
-  if (!choose_findings(arena, options, wanted, &findings, error) || (update && !store_check_writable(store, error)))
+      !store_open(arena, options->database, &store, error) ||
+      !choose_findings(arena, options, store, device, &findings, error) ||
+      (update && !store_check_writable(store, error)))
     return false;
   interrupts_catch();
   const bool judged = regress(arena, findings, &how, error);

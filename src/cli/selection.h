@@ -10,8 +10,9 @@ typedef struct {
 
 typedef LIST(Selected) Selection;
 
-// In their given order: those with the key of an OP's point, and those stored under an OP that is a bare name. With no
-// OP it is all of them. An OP that stands for none is bad input.
-bool select_winners(Arena *arena, const Options *options, Winners winners, Selection *selection, Error *error);
+// In the store's order: those with the key of an OP's point, and those stored under an OP that is a bare name; with no
+// OP, all. --gpu, --arch, --cache and `gpu`, unless it is null, narrow them. Finding none, for any OP, is bad input.
+bool select_winners(Arena *arena, const Options *options, Store *store, const DeviceInfo *gpu, Selection *selection,
+                    Error *error);
 // Refuses a file to write that is the database or one of the OPs.
 bool spares_inputs(const Options *options, const char *path, Error *error);

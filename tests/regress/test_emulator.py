@@ -152,10 +152,10 @@ class Choosing(StoredCase):
         self.assertGreater(len(samples), 1)
 
     def test_comparing_nothing_is_refused(self):
-        self.assert_refused(["regress"], "nothing to compare", "fntune search")
+        self.assert_refused(["regress"], "has no winners", "fntune search")
         self.search()
         for narrowing in (["--gpu", "h100"], ["--arch", "sm_80"], ["--cache", "warm"]):
-            self.assert_refused(["regress", *narrowing], "nothing to compare", "emulator, sm_90, cold")
+            self.assert_refused(["regress", *narrowing], "no winner in fntune.db suits", "emulator, sm_90, cold")
         self.assert_refused(["regress", "tiny", self.spec("unseen.json", dtype="fp16")], "fntune search unseen.json")
 
     def test_bad_usage_is_refused(self):

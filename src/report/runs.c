@@ -1,0 +1,109 @@
+// The history of regression runs.
+
+#include <math.h>
+#include <time.h>
+
+#include "base/integers.h"
+#include "export/markup.h"
+#include "report/figures.h"
+
+enum {
+  MOST_RUNS = 40,
+  RUN_PITCH = 11,
+  LEFT = 42,
+  WIDTH = LEFT + MOST_RUNS * RUN_PITCH,
+  TOP = 8,
+  BOTTOM = 40,
+  HEIGHT = 60
+};
+
+// The plot spans at least this share either way, so that noise looks small.
+static const double LEAST_RANGE = 0.05;
+
+static const char *verdict_class(const Record *record) {
+  return record_verdict(record) < VERDICT_COUNT ? record->verdict : "plain";
+}
+
+void put_verdict(Text *page, const Record *record) {
+  if (!record) text_put(page, "–");
+  if (record) {
+    text_printf(page, "<span class=\"verdict %s\">%s</span>", verdict_class(record),
+                markup_escaped(page->arena, record->verdict));
+  }
+}
+
+static const char *when_and_where(Arena *arena, const Record *record) {
+  char date[64] = "";
+  struct tm parts;
+  if (gmtime_r(&(time_t){record->run_at}, &parts)) strftime(date, sizeof date, "%Y-%m-%d %H:%M UTC", &parts);
+  return arena_printf(arena, "%s on %s", date, record->run_on);
+}
+
+static void put_run(Text *page, const Record *run, double x, double y) {
+  const Winner *winner = &run->winner;
+  const char *time =
+      winner->us > 0 ? arena_printf(page->arena, ", %.1f µs, %.2f of a copy", winner->us, share_of_copy(winner)) : "";
+  put_mark(
+      page,
+      verdict_is_alarm(record_verdict(run)) ? MARK_CROSS
+      : winner->us > 0                      ? MARK_DOT
+                                            : MARK_SQUARE,
+      x, y, verdict_class(run),
+      arena_printf(page->arena, "%s: %s%s\n%s", when_and_where(page->arena, run), run->verdict, time, run->detail));
+}
+
+// Runs that have no time lie in a row beneath those that have.
+static void put_runs(Text *page, const Entry *entry) {
+  const int count = (int)smaller(entry->history.count, MOST_RUNS);
+  const Record *runs = entry->history.items + entry->history.count - count;
+  const double stored = share_of_copy(entry->winner);
+  Scale y = {stored * (1 - LEAST_RANGE), stored * (1 + LEAST_RANGE), BOTTOM, TOP};
+  Text line = {.arena = page->arena};
+  for (int i = 0; i < count; i++) {
+    if (runs[i].winner.us == 0) continue;
+    y.low = fmin(y.low, share_of_copy(&runs[i].winner));
+    y.high = fmax(y.high, share_of_copy(&runs[i].winner));
+  }
+  for (int i = 0; i < count; i++) {
+    if (runs[i].winner.us == 0) continue;
+    text_printf(&line, "%c%d %.1f", line.length ? 'L' : 'M', LEFT + i * RUN_PITCH,
+                scale_at(y, share_of_copy(&runs[i].winner)));
+  }
+  const int height = line.length ? HEIGHT : 2 * TOP;
+  plot_begin(page, WIDTH, height, "Verdict and share of copy, run by run");
+  if (line.length) {
+    text_printf(page, "<text y=\"%d\">%.2f</text><text y=\"%d\">%.2f</text>", TOP + 4, y.high, BOTTOM + 4, y.low);
+    text_printf(page, "<path class=\"copy\" d=\"M%d %.1fH%d\"/><path class=\"line plain\" d=\"%s\"/>\n",
+                LEFT - RUN_PITCH / 2, scale_at(y, stored), WIDTH, text_string(&line));
+  }
+  for (int i = 0; i < count; i++) {
+    put_run(page, &runs[i], LEFT + i * RUN_PITCH,
+            runs[i].winner.us > 0 ? scale_at(y, share_of_copy(&runs[i].winner)) : height - TOP);
+  }
+  plot_end(page);
+}
+
+void put_history(Text *page, const ReportedOp *op) {
+  bool any = false;
+  for (const Entry *entry = op->entries.items; entry < entries_end(op); entry++) any |= entry->history.count > 0;
+  if (!any) return;
+  figure_begin(page, true, "Regression runs",
+               arena_printf(page->arena,
+                            "Up to the last %d, oldest first. Dots are shares of copy about the stored one, which is "
+                            "dashed; squares are runs with no time, and crosses are alarms.",
+                            MOST_RUNS));
+  text_put(page, "<table class=\"runs\">\n");
+  for (const Entry *entry = op->entries.items; entry < entries_end(op); entry++) {
+    if (entry->history.count == 0) continue;
+    const Record *last = &entry->history.items[entry->history.count - 1];
+    text_printf(page, "<tr><th>%s</th><td>", entry->label);
+    put_runs(page, entry);
+    text_put(page, "</td><td>");
+    put_verdict(page, last);
+    text_printf(page, " %s<p class=\"detail\">%s</p></td></tr>\n",
+                markup_escaped(page->arena, when_and_where(page->arena, last)),
+                markup_escaped(page->arena, last->detail));
+  }
+  text_put(page, "</table>\n");
+  figure_end(page);
+}
