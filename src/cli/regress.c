@@ -40,7 +40,7 @@ static bool choose_findings(Arena *arena, const Options *options, Store *store, 
 static void record_run(Arena *arena, Store *store, const DeviceInfo *device, Findings findings) {
   Records records = {0};
   Error error;
-  if (!store_check_writable(store, &error)) return;
+  if (!store_keeps_history(store) || !store_check_writable(store, &error)) return;
   for (const Finding *finding = findings.items; finding < findings.items + findings.count; finding++) {
     *PUSH(arena, &records) = (Record){finding->rebuilt, finding->rebuilt.stored_at, device->name,
                                       VERDICT_NAMES[finding->verdict], finding_text(arena, finding)};
@@ -48,15 +48,14 @@ static void record_run(Arena *arena, Store *store, const DeviceInfo *device, Fin
   if (!history_add(store, records, &error)) notify("warning: this run was not recorded: %s", error.message);
 }
 
-static bool update_winners(Store *store, Findings findings, Error *error) {
-  int count = 0;
+static bool update_winners(Arena *arena, Store *store, Findings findings, Error *error) {
+  Winners winners = {0};
   for (int i = 0; i < findings.count; i++) {
     Winner updated;
-    if (!finding_update(&findings.items[i], &updated)) continue;
-    if (!store_put(store, &updated, NULL, error)) return false;
-    count++;
+    if (finding_update(&findings.items[i], &updated)) *PUSH(arena, &winners) = updated;
   }
-  notify("updated %d of %d winners", count, findings.count);
+  if (winners.count > 0 && !store_put_all(store, winners, error)) return false;
+  notify("updated %d of %d winners", winners.count, findings.count);
   return true;
 }
 
@@ -84,7 +83,7 @@ static bool run_regress(Arena *arena, const Options *options, Error *error) {
   record_run(arena, store, device, findings);
   const char *junit = options->given[OPTION_JUNIT];
   if ((junit && !findings_write_junit(arena, findings, device, seconds_now() - start, junit, error)) ||
-      (update && !update_winners(store, findings, error)))
+      (update && !update_winners(arena, store, findings, error)))
     return false;
   int alarms = 0;
   for (int i = 0; i < findings.count; i++) alarms += verdict_is_alarm(findings.items[i].verdict);

@@ -30,7 +30,8 @@ static void put_bar(Text *page, int row, const char *name, int count, int total,
 static void put_causes(Text *page, const ReportedOp *op, const char *outcome) {
   Arena *arena = page->arena;
   const int count = count_outcome(op, outcome);
-  text_printf(page, "<details%s><summary>%d %s</summary><ul>\n", count <= MOST_UNFOLDED ? " open=\"\"" : "", count, markup_escaped(arena, outcome));
+  text_printf(page, "<details%s><summary>%d %s</summary><ul>\n", count <= MOST_UNFOLDED ? " open=\"\"" : "", count,
+              markup_escaped(arena, outcome));
   int listed = 0;
   for (const Entry *entry = op->entries.items; entry < entries_end(op); entry++) {
     for (const Trial *trial = entry->trials.items; trial < entry->trials.items + entry->trials.count; trial++) {

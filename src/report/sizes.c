@@ -79,7 +79,8 @@ static void put_points(Text *page, const SizePlots *plots, const ReportedOp *op,
     const Winner *winner = entry->winner;
     if (share_of_copy(winner) == 0) continue;
     series_shown[series_of(entry)] = true;
-    put_mark(page, series_mark(series_of(entry)), x_of(plots, winner), y_of(plots, winner), colour_class(series_of(entry)),
+    put_mark(page, series_mark(series_of(entry)), x_of(plots, winner), y_of(plots, winner),
+             colour_class(series_of(entry)),
              arena_printf(page->arena, "%s %s %s: %.1f µs, %.2f of a copy", winner->name, winner->pass,
                           winner_sizes_text(page->arena, winner), winner->us, share_of_copy(winner)));
   }
@@ -103,7 +104,8 @@ void put_share_by_size(Text *page, const SizePlots *plots, const ReportedOp *op)
   for (int i = 0; i < series_count; i++) {
     if (!shown[i]) continue;
     const char *pass = DIRECTION_NAMES[i % DIRECTION_COUNT], *machine = report->machines.items[i / DIRECTION_COUNT];
-    put_key(page, series_mark(i), colour_class(i), report->machines.count > 1 ? arena_printf(page->arena, "%s (%s)", pass, machine) : pass);
+    put_key(page, series_mark(i), colour_class(i),
+            report->machines.count > 1 ? arena_printf(page->arena, "%s (%s)", pass, machine) : pass);
   }
   figure_end(page);
 }

@@ -46,7 +46,6 @@ bool finding_update(const Finding *finding, Winner *updated) {
            strcmp(now->nvrtc, then->nvrtc) != 0;
   // The emulator cannot renew a time, so that stays, with the record of the build that it belongs to.
   *updated = *then;
-  updated->stored_at = now->stored_at;
   updated->registers = now->registers;
   updated->spilled_bytes = now->spilled_bytes;
   return other_resources;

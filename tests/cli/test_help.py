@@ -9,7 +9,9 @@ from tune.tiny import TinyCase, inputs
 class Help(TinyCase):
     def commands(self):
         commands = re.findall(r"^  ([a-z]+) +[A-Z]", self.fntune("--help").stdout, re.MULTILINE)
-        self.assertLessEqual({"search", "export", "check", "run", "show", "regress", "report", "db", "doctor"}, set(commands))
+        self.assertLessEqual(
+            {"search", "export", "check", "run", "show", "regress", "report", "db", "doctor"}, set(commands)
+        )
         return commands
 
     def test_each_commands_example_works_after_those_before_it(self):

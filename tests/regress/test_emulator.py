@@ -193,6 +193,29 @@ class Records(StoredCase):
         self.assertAlmostEqual(runs[-1][2], time.time(), delta=60)
         self.assertEqual(self.sql("SELECT * FROM winners"), before)
 
+    def test_a_dump_changes_only_with_update_and_something_new(self):
+        self.search()
+        self.sql("UPDATE winners SET nvrtc = '12.0'")
+        dump = self.write("winners.txt", self.fntune("db", "dump").stdout)
+        before = self.snapshot()
+        self.assertEqual(self.results("regress", "tiny", "--db", dump)[0]["changed"], ["nvrtc"])
+        self.fntune("report", "--db", dump)
+        self.assertEqual(self.snapshot(), before)
+        self.fntune("regress", "--db", dump, "--update")
+        updated = dump.read_bytes()
+        self.assertEqual(self.results("regress", "--db", dump, "--update")[0]["changed"], [])
+        self.assertEqual(dump.read_bytes(), updated)
+        self.fntune("db", "import", dump)
+        self.assertEqual(self.results("regress")[0]["changed"], [])
+
+    def test_a_full_dump_keeps_the_runs(self):
+        self.search()
+        self.fntune("regress")
+        self.fntune("db", "dump", "--full", "-o", "full.txt")
+        self.fntune("regress", "--db", "full.txt")
+        self.fntune("db", "import", "full.txt")
+        self.assertEqual(self.sql("SELECT count(*) FROM regressions"), [(2,)])
+
     def test_a_history_that_cannot_be_written_fails_no_run(self):
         self.search()
         self.sql("CREATE TRIGGER full BEFORE INSERT ON regressions BEGIN SELECT raise(FAIL, 'no room'); END")
