@@ -32,7 +32,8 @@ static bool list_winners(Arena *arena, const Options *options, Store *store, Err
 
 static bool dump(const Options *options, Store *store, Error *error) {
   const char *path = options->given[OPTION_OUTPUT] ? options->given[OPTION_OUTPUT] : "-";
-  if (files_are_same(path, options->database)) return FAIL_INPUT(error, "-o %s would overwrite the database", path);
+  if (files_are_same(path, options->database) || file_is_sqlite(path))
+    return FAIL_INPUT(error, "-o %s would overwrite a database; name the dump there, and the database with --db", path);
   if (!file_exists(options->database)) {
     if (file_exists(path))
       return FAIL_INPUT(error, "there is no %s, so -o %s would be emptied; check --db", options->database, path);

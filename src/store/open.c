@@ -49,6 +49,17 @@ bool store_open_source(Arena *arena, const char *path, Store **store, Error *err
   return file_read(arena, path, ANY_SIZE, &text, error) && store_open_text(arena, path, text, store, error);
 }
 
+bool file_is_sqlite(const char *path) {
+  Arena arena = {0};
+  struct stat status;
+  Bytes start;
+  const bool is_sqlite = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                         file_read(&arena, path, ENOUGH_TO_TELL, &start, &(Error){0}) &&
+                         strcmp(start.data, "SQLite format 3") == 0;
+  arena_free(&arena);
+  return is_sqlite;
+}
+
 bool store_keeps_history(const Store *store) { return !store->dump || dump_store_is_full(store); }
 
 bool store_check_writable(const Store *store, Error *error) {

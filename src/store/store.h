@@ -49,6 +49,7 @@ bool store_open(Arena *arena, const char *path, Store **store, Error *error);
 bool store_open_source(Arena *arena, const char *path, Store **store, Error *error);
 // Only for reading: a dump that is in memory, and stays there. `name` is for messages.
 bool store_open_text(Arena *arena, const char *name, Bytes text, Store **store, Error *error);
+bool file_is_sqlite(const char *path);
 // Whether it keeps trials and regression runs, which a plain dump does not.
 bool store_keeps_history(const Store *store);
 // Whether a write could succeed, to be asked before the work that it would keep.

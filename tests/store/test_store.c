@@ -2,55 +2,14 @@
 
 #include <sqlite3.h>
 
-#include "../base/scratch.h"
 #include "../spec/specs.h"
 #include "store/choose.h"
-
-static Store *opened(const char *path) {
-  Store *store;
-  EXPECT_OK(store_open(arena, path, &store, error));
-  return store;
-}
-
-static Winners winners_in(const char *path, const char *key) {
-  Winners winners = {0};
-  EXPECT_OK(store_winners(opened(path), arena, key, &winners, error));
-  return winners;
-}
-
-static Winner sample_winner(void) {
-  return (Winner){.key = "key",
-                  .device = "NVIDIA H100",
-                  .arch = 90,
-                  .cache = "cold",
-                  .name = "name",
-                  .pass = "forward",
-                  .sizes = "sizes",
-                  .spec = "spec",
-                  .directory = "directory",
-                  .variant = "resident threads=32 rows=4 vector=8",
-                  .bytes = 1LL << 40,
-                  .us = 0.301,
-                  .copy_us = 0.25,
-                  .source_hash = "source",
-                  .cubin_hash = "cubin",
-                  .check_hash = "check",
-                  .nvrtc = "12.8",
-                  .driver = "570",
-                  .stored_at = 1LL << 33};
-}
+#include "winners.h"
 
 static const char *database_with(Winner winner) {
   const char *path = scratch_path("fntune.db");
   EXPECT_OK(store_put(opened(path), &winner, NULL, error));
   return path;
-}
-
-static const char *described(Winner of) {
-  return arena_printf(arena, "%s|%s|%s|%s|%s|%s|%s|%s|%s|%s|%s|%s|%s|%s|%a|%a|%s", of.key, of.device, of.cache, of.name,
-                      of.pass, of.sizes, of.spec, of.directory, of.variant, of.source_hash, of.cubin_hash,
-                      of.check_hash, of.nvrtc, of.driver, of.us, of.copy_us,
-                      integers_text(arena, (int64_t[]){of.arch, of.bytes, of.stored_at}, 3));
 }
 
 TEST(a_winner_comes_back_whole_whatever_its_text_holds) {
@@ -146,17 +105,6 @@ static const char *after_sql(const char *path, const char *sql) {
   return path;
 }
 
-static void expect_refused_and_unchanged(const char *path, const char *cause) {
-  const Bytes before = contents_of(path);
-  const Winner winner = sample_winner();
-  Store *store;
-  const bool written = store_open(arena, path, &store, error) && store_put(store, &winner, NULL, error);
-  expect_refusal(written, cause);
-  expect_refusal(written, path);
-  assert_int_equal(contents_of(path).size, before.size);
-  assert_memory_equal(contents_of(path).data, before.data, before.size);
-}
-
 TEST(newer_and_foreign_files_are_refused_and_left_alone) {
   const char *next_format = arena_printf(arena, "PRAGMA user_version = %d", STORE_FORMAT + 1);
   expect_refused_and_unchanged(after_sql(database_with(sample_winner()), next_format), "upgrade fntune");
@@ -222,4 +170,20 @@ TEST(a_winner_that_this_version_cannot_build_is_passed_over) {
                                   {"NVIDIA H100", 90, "warm", 1, "resident threads=48 rows=1 vector=8"},
                                   {"emulator", 90, "cold", 0, NULL}};
   assert_int_equal(chosen_among(entries, 3, (Preference){NULL, "NVIDIA H100", 90, "cold", {0}}), 2);
+}
+
+TEST(shipped_winners_come_between_the_users_timed_and_untimed_ones) {
+  static const Entry untimed = {"emulator", 90, "cold", 0, NULL}, other = {"NVIDIA A100", 80, "cold", 1, NULL};
+  Winner winner = sample_winner();
+  winner.key = key_of(problem_of(RMS, ""), FORWARD);
+  winner.stored_at = 7;
+  Store *shipped[] = {opened(scratch_path("empty.txt")), opened(database_with(winner))};
+  Preference preference = {NULL, winner.device, 90, "cold", {shipped, 2, 2}};
+  assert_int_equal(chosen_among(NULL, 0, preference), 7);
+  assert_int_equal(chosen_among(&untimed, 1, preference), 7);
+  assert_int_equal(chosen_among(&other, 1, preference), 0);
+  preference.gpu = "h100";
+  assert_int_equal(chosen_among(&other, 1, preference), 7);
+  preference.gpu = "b200";
+  assert_int_equal(chosen_among(&untimed, 1, preference), 0);
 }

@@ -1,5 +1,7 @@
 """When a stored winner answers a search, and when it must be checked or searched again."""
 
+import json
+
 from check import faults
 from support import on_each_device
 from tune.tiny import QUICK, SPEC, THREE_VARIANTS, D, TinyCase, inputs, with_rows
@@ -120,6 +122,13 @@ class Reuse(TinyCase):
             done = self.fntune("run", "tiny.json", "--in", f"{rows}.json", "--out", "-")
             self.assertIn(f"{winner}, the winner", done.stderr)
         self.assertEqual(self.snapshot(), before)
+
+    def test_another_width_does_not_use_the_winner(self):
+        self.search()
+        tensors = self.write("in.json", {"x": [[1, -1, 1]], "weight": [1, 2, 3]})
+        done = self.fntune("run", "tiny.json", "--in", tensors, "--out", "-")
+        self.assertIn("the default variant", done.stderr)
+        self.assertEqual(json.loads(done.stdout)["y"], [[1, -2, 3]])
 
     def test_an_in_place_op_is_tuned_on_fresh_data_and_spares_the_users_file(self):
         tensors = inputs() | {"residual": inputs()["x"]}

@@ -68,8 +68,11 @@ class TinyCase(Case):
         return self.call("sh", "-c", script, self.program, *arguments, **options)
 
     def start(self, *arguments, **options):
-        """Starts fntune in a process group of its own, and does not wait for it."""
-        command = [str(word) for word in (self.program, "--device", self.device, *arguments)]
+        return self.start_program(self.program, "--device", self.device, *arguments, **options)
+
+    def start_program(self, *command, **options):
+        """Starts it in a process group of its own, and does not wait for it."""
+        command = [str(word) for word in command]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         process = subprocess.Popen(command, cwd=self.folder, env=self.environment, start_new_session=True, **options)
         self.addCleanup(process.__exit__, None, None, None)
