@@ -16,9 +16,12 @@ enum { fnt_word_size, fnt_word_divider, fnt_dim_words };
 enum {
   fnt_word_address,  // or the bits of a value that is passed with the call
   fnt_word_column_stride,
-  fnt_word_lanes,  // of a sum: threads that share one element in the second kernel
+  fnt_word_lane_bits,  // of a sum: two to this many threads share one element in the second kernel
   fnt_word_strides
 };
 
-enum { fnt_most_words = 512, fnt_sum_threads = 256, fnt_sum_shared_bytes = 4 * fnt_sum_threads };
+enum { fnt_most_words = 512 };
+// In the second kernel a thread takes a vector of columns where it can, and a batch of partial sums at a time.
+enum { fnt_sum_threads = 256, fnt_sum_vector = 4, fnt_sum_batch = 8 };
+enum { fnt_sum_shared_bytes = 4 * fnt_sum_vector * fnt_sum_threads };
 enum { fnt_shared_bytes_without_opt_in = 48 << 10 };

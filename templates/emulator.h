@@ -28,6 +28,7 @@ inline char *shared_memory() { return fnt_emulator->shared; }
 inline u32 bits_of(float value) { return __builtin_bit_cast(u32, value); }
 inline float float_of(u32 bits) { return __builtin_bit_cast(float, bits); }
 inline u32 high_product(u32 a, u32 b) { return static_cast<u64>(a) * b >> 32; }
+inline u32 word_across(u32 low, u32 high, u32 bits) { return (static_cast<u64>(high) << 32 | low) >> bits; }
 
 inline float add(float a, float b) { return a + b; }
 inline float sub(float a, float b) { return a - b; }
@@ -125,4 +126,23 @@ inline void copy_wait() {
 template <int BYTES>
 inline void load_shared(int offset, u32 *w) {
   load_now<BYTES>(shared_memory() + offset, w);
+}
+
+template <int BYTES>
+inline void store_shared(int offset, const u32 *w) {
+  store_now<BYTES>(shared_memory() + offset, w);
+}
+
+constexpr bool SINCE_SM90 = true;
+
+inline void take_turn_in_stream() {}
+inline void cluster_meet() { fnt_emulator->cluster_sync(); }
+inline void cluster_sync() { fnt_emulator->cluster_sync(); }
+inline void store_to_peer(int rank, int offset, float value) { fnt_emulator->store_to_peer(rank, offset, value); }
+inline void mailbox_open(int mailbox, int senders) { fnt_emulator->mailbox_open(mailbox, senders); }
+inline void mailbox_expect(int mailbox, int bytes) { fnt_emulator->mailbox_expect(mailbox, bytes); }
+inline void mailbox_wait(int mailbox, int parity) { fnt_emulator->mailbox_wait(mailbox, parity); }
+
+inline void bulk_copy_start(int offset, const char *from, int bytes, int mailbox) {
+  fnt_emulator->bulk_copy_start(offset, aligned<16>(from), bytes, mailbox);
 }

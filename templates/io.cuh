@@ -17,8 +17,9 @@ struct Fragment {
                                        : Op::operands[I].role == REUSED &&K::HOLD == HOLD_ALL;
 
   __device__ __forceinline__ void place(int step) {
-    const u32 vector = step * K::THREADS + K::lane();
-    in_row = (step + 1) * K::THREADS <= K::VECTORS || vector < K::VECTORS;
+    const u32 vector = K::first_vector() + step * K::THREADS + K::lane();
+    const bool full_in_every_block = ((K::CLUSTER - 1) * K::STEPS + step + 1) * K::THREADS <= K::VECTORS;
+    in_row = full_in_every_block || (vector < K::VECTORS && (K::CLUSTER == 1 || step < K::STEPS));
     column = (in_row ? vector : vector % K::VECTORS) * V;
 #pragma unroll
     for (int i = 0; i < Op::SUMS; i++) sums[i] = {};
@@ -33,11 +34,18 @@ struct Fragment {
     });
   }
 
+  // Within the block's slice.
+  __device__ __forceinline__ int own_column() const { return in_row ? column - K::first_vector() * V : 0; }
+
   // One of the threads that have a group's value writes it.
   template <int I, int N>
   __device__ __forceinline__ void write(const Site<K> &site, const Bits<N> &bits) const {
     constexpr int SPAN = Op::operands[I].span ? Op::operands[I].span : Op::D;
-    if (site.exists && in_row && (SPAN == 1 || column % SPAN == 0)) Access<K, I, N>::store(site, column, bits);
+    if constexpr (IN_TILE<K, I>) {
+      if (in_row) Tile<K>::template write<I>(own_column(), bits);
+    } else if (site.exists && in_row && (SPAN == 1 || column % SPAN == 0)) {
+      Access<K, I, N>::store(site, column, bits);
+    }
   }
 
   // The outputs that were held back while other threads might still read what they overwrite.
@@ -146,7 +154,9 @@ __device__ __forceinline__ void add_share(const Io &io, float share) {
 
 // Into the row's reduction I.
 template <int I, class Io>
-__device__ __forceinline__ void accumulate(const Io &io, const Vec<Io::V> &terms) {
+__device__ __forceinline__ void accumulate(const Io &io, Vec<Io::V> terms) {
+#pragma unroll
+  for (int i = 1; i < Io::V; i++) terms.at[i] = Io::K::reaches(io.column, i) ? terms.at[i] : 0;
   add_share<I>(io, join_columns<ReductionKind<typename Io::K::Op, I>>(terms));
 }
 
@@ -154,7 +164,9 @@ template <int I, class Io, class A, class B>
 __device__ __forceinline__ void accumulate(const Io &io, const A &a, const B &b) {
   float share = mul(element(a, 0), element(b, 0));
 #pragma unroll
-  for (int i = 1; i < Io::V; i++) share = fused(element(a, i), element(b, i), share);
+  for (int i = 1; i < Io::V; i++) {
+    if (Io::K::reaches(io.column, i)) share = fused(element(a, i), element(b, i), share);
+  }
   add_share<I>(io, share);
 }
 

@@ -48,7 +48,7 @@ static inline CUresult fnt_find_kernel(fnt_image *image, int for_sums, CUkernel 
 }
 
 static inline CUresult fnt_launch_one(fnt_image *image, int for_sums, unsigned blocks, int threads, int shared_bytes,
-                                      void *argument, CUstream stream) {
+                                      int dependent, void *argument, CUstream stream) {
   if (!blocks) return CUDA_SUCCESS;
   CUkernel kernel = 0;
   CUfunction function = 0;
@@ -58,7 +58,13 @@ static inline CUresult fnt_launch_one(fnt_image *image, int for_sums, unsigned b
     status = cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
   }
   if (status != CUDA_SUCCESS) return status;
-  return cuLaunchKernel(function, blocks, 1, 1, (unsigned)threads, 1, 1, (unsigned)shared_bytes, stream, &argument, 0);
+  CUlaunchAttribute early;
+  memset(&early, 0, sizeof early);
+  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  early.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig config = {
+      blocks, 1, 1, (unsigned)threads, 1, 1, (unsigned)shared_bytes, stream, &early, dependent && image->arch >= 90};
+  return cuLaunchKernelEx(&config, function, &argument, 0);
 }
 
 static inline CUresult fnt_launch(const fnt_routine *routine, const fnt_kernels *table, fnt_plan *plan,
@@ -68,7 +74,9 @@ static inline CUresult fnt_launch(const fnt_routine *routine, const fnt_kernels 
   fnt_image *image = 0;
   CUresult status = fnt_pick_image(table[plan->point].rows[plan->strided], &image);
   if (status == CUDA_SUCCESS)
-    status = fnt_launch_one(image, 0, plan->blocks, point->block_threads, point->shared_bytes, plan->words, stream);
+    status = fnt_launch_one(image, 0, plan->blocks, point->block_threads, point->shared_bytes, point->dependent,
+                            plan->words, stream);
   if (status != CUDA_SUCCESS) return status;
-  return fnt_launch_one(image, 1, plan->sum_blocks, fnt_sum_threads, fnt_sum_shared_bytes, plan->words, stream);
+  return fnt_launch_one(image, 1, plan->sum_blocks, fnt_sum_threads, fnt_sum_shared_bytes, point->dependent,
+                        plan->words, stream);
 }

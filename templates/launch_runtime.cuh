@@ -5,23 +5,32 @@ struct fnt_kernels {
   const void *sums;
 };
 
+static inline cudaError_t fnt_launch_one(const void *kernel, unsigned blocks, int threads, int shared_bytes,
+                                         bool dependent, void *argument, cudaStream_t stream) {
+  if (!blocks) return cudaSuccess;
+  cudaError_t status = cudaSuccess;
+  // Asked for on each call, since it is kept for each device and there is no state here to remember it in.
+  if (shared_bytes > fnt_shared_bytes_without_opt_in)
+    status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  // Code built for an older GPU does not wait for the kernel ahead, even when it runs on a newer one.
+  cudaFuncAttributes built = {};
+  if (dependent && status == cudaSuccess) status = cudaFuncGetAttributes(&built, kernel);
+  if (status != cudaSuccess) return status;
+  cudaLaunchAttribute early = {};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), (size_t)shared_bytes,
+                                     stream,       &early,        built.ptxVersion >= 90};
+  return cudaLaunchKernelExC(&config, kernel, &argument);
+}
+
 static inline cudaError_t fnt_launch(const fnt_routine *routine, const fnt_kernels *table, fnt_plan *plan,
                                      cudaStream_t stream) {
   const fnt_point *point = &routine->points[plan->point];
   const fnt_kernels *kernels = &table[plan->point];
-  const void *rows = kernels->rows[plan->strided];
-  void *argument = plan->words;
-  cudaError_t status = cudaSuccess;
-  // Asked for on each call, since it is kept for each device and there is no state here to remember it in.
-  if (plan->blocks && point->shared_bytes > fnt_shared_bytes_without_opt_in) {
-    status = cudaFuncSetAttribute(rows, cudaFuncAttributeMaxDynamicSharedMemorySize, point->shared_bytes);
-  }
-  if (plan->blocks && status == cudaSuccess) {
-    status = cudaLaunchKernel(rows, plan->blocks, point->block_threads, &argument, point->shared_bytes, stream);
-  }
-  if (plan->sum_blocks && status == cudaSuccess) {
-    status =
-        cudaLaunchKernel(kernels->sums, plan->sum_blocks, fnt_sum_threads, &argument, fnt_sum_shared_bytes, stream);
-  }
-  return status;
+  const cudaError_t status = fnt_launch_one(kernels->rows[plan->strided], plan->blocks, point->block_threads,
+                                            point->shared_bytes, point->dependent, plan->words, stream);
+  if (status != cudaSuccess) return status;
+  return fnt_launch_one(kernels->sums, plan->sum_blocks, fnt_sum_threads, fnt_sum_shared_bytes, point->dependent,
+                        plan->words, stream);
 }

@@ -6,6 +6,8 @@ enum { fnt_most_dims = 8, fnt_role_input = 0, fnt_role_scalar, fnt_role_output, 
 
 // A running fp32 sum is trusted for this many rows.
 enum { fnt_longest_run = 512 };
+// The widest access, to which the workspace is aligned.
+enum { fnt_piece_bytes = 16 };
 
 typedef struct {
   int role;
@@ -22,9 +24,14 @@ typedef struct {
 // any strides and alignment.
 typedef struct {
   int64_t columns, rows;
-  int block_threads, block_rows, vector, shared_bytes;
+  int64_t cluster;  // blocks that share a row
+  int block_threads, block_rows;
+  int vector;  // packed rows are aligned to this many elements, or to a piece if that is less
+  int shared_bytes;
   int grid;        // blocks to share the rows among; 0 for as many as it takes
   unsigned outer;  // the leading dimensions that stay the same within a block
+  int realigns;    // the packed kernel takes rows at any address
+  int dependent;   // it may start before the kernel ahead of it ends, and waits for that itself
 } fnt_point;
 
 typedef struct {
@@ -101,7 +108,7 @@ static inline int fnt_plan_grid(const fnt_routine *routine, const int64_t *sizes
   int64_t chunks = fnt_divide_up(rows, point->block_rows);
   if (point->grid > 0 && all_rows > 0) {
     const int64_t waves = fnt_sum_count(routine) ? fnt_divide_up(chunks, fnt_longest_run) : 1;
-    const int64_t wave = fnt_larger(point->grid / segments, 1);
+    const int64_t wave = fnt_larger(point->grid / point->cluster / segments, 1);
     chunks = fnt_smaller(chunks, fnt_divide_up(waves, wave) * wave);
   }
   plan->words[fnt_word_rows] = rows;
@@ -111,10 +118,11 @@ static inline int fnt_plan_grid(const fnt_routine *routine, const int64_t *sizes
     plan->words[fnt_plan_words + dim * fnt_dim_words + fnt_word_size] = sizes[dim];
     plan->words[fnt_plan_words + dim * fnt_dim_words + fnt_word_divider] = fnt_divider(sizes[dim]);
   }
-  plan->strided = all_rows >= 0x7f000000;  // the packed kernel counts rows in 32 bits
-  plan->blocks = (unsigned)fnt_smaller(segments * chunks, 0x7fffffff);
+  plan->strided = all_rows >= 0x7f000000 / point->cluster;  // the packed kernel counts rows and blocks in 32 bits
+  plan->blocks = (unsigned)(fnt_smaller(segments * chunks, 0x7fffffff / point->cluster) * point->cluster);
   plan->sum_blocks = 0;
   plan->workspace_bytes = segments * chunks * fnt_sum_count(routine) * columns * (int64_t)sizeof(float);
+  if (plan->workspace_bytes > 0) plan->workspace_bytes += fnt_piece_bytes - (int64_t)sizeof(float);
   return 1;
 }
 
@@ -146,23 +154,29 @@ static inline int64_t fnt_place_strides(const fnt_routine *routine, const int64_
   return elements;
 }
 
-static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *operand, int vector,
+static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *operand, const fnt_point *point,
                                 const int64_t *words) {
   if (operand->span != 1 || operand->role == fnt_role_sum || !words[fnt_word_address]) return 1;
   int64_t offsets = words[fnt_word_address];
   for (int dim = 0; dim < routine->rank - 1; dim++) offsets |= words[fnt_word_strides + dim];
+  for (int entry = 0; point->realigns && entry < operand->rank; entry++) {
+    if (operand->dim[entry] >= 0 && operand->dim[entry] < routine->rank - 1) offsets = 0;
+  }
   return words[fnt_word_column_stride] == operand->bytes &&
-         offsets % fnt_smaller(16, (int64_t)vector * operand->bytes) == 0;
+         offsets % fnt_smaller(fnt_piece_bytes, (int64_t)point->vector * operand->bytes) == 0;
 }
 
-// Gives each element of a sum enough threads that none adds more than a few partial sums.
-static inline void fnt_plan_sum(const fnt_routine *routine, int64_t elements, int64_t *words, fnt_plan *plan) {
+// Gives each element of a sum enough threads that none adds more than a batch of partial sums.
+static inline void fnt_plan_sum(const fnt_routine *routine, const fnt_operand *operand, int64_t columns,
+                                int64_t elements, int64_t *words, fnt_plan *plan) {
   const int sums = fnt_sum_count(routine);
-  const int64_t terms = plan->workspace_bytes / (int64_t)sizeof(float) / sums / elements;
-  int64_t lanes = 1;
-  while (lanes < 32 && lanes * 4 < terms) lanes *= 2;
-  words[fnt_word_lanes] = lanes;
-  const int64_t blocks = fnt_smaller(fnt_divide_up(elements * lanes, fnt_sum_threads), 1 << 16) * sums;
+  const int by_vectors = operand->span == 1 && fnt_own_columns(operand, columns) % fnt_sum_vector == 0;
+  const int64_t terms = plan->words[fnt_word_blocks] * columns / elements;
+  int bits = 0;
+  while (bits < 5 && fnt_sum_batch << bits < terms) bits++;
+  words[fnt_word_lane_bits] = bits;
+  const int64_t threads = elements / (by_vectors ? fnt_sum_vector : 1) << bits;
+  const int64_t blocks = fnt_smaller(fnt_divide_up(threads, fnt_sum_threads), 1 << 16) * sums;
   plan->sum_blocks = (unsigned)fnt_larger(plan->sum_blocks, blocks);
 }
 
@@ -171,7 +185,8 @@ static inline int fnt_plan_call(const fnt_routine *routine, const int64_t *sizes
                                 void *workspace, fnt_plan *plan) {
   if (!fnt_plan_grid(routine, sizes, plan)) return 0;
   if (plan->workspace_bytes > 0 && (!workspace || (uintptr_t)workspace % sizeof(float))) return 0;
-  plan->words[fnt_word_workspace] = (int64_t)(uintptr_t)workspace;
+  plan->words[fnt_word_workspace] =
+      (int64_t)(((uintptr_t)workspace + fnt_piece_bytes - 1) / fnt_piece_bytes * fnt_piece_bytes);
   const size_t operand_bytes = sizeof(int64_t) * (size_t)(fnt_word_strides + routine->rank - 1);
   for (int i = 0; i < routine->operand_count; i++) {
     const fnt_operand *operand = &routine->operands[i];
@@ -187,8 +202,9 @@ static inline int fnt_plan_call(const fnt_routine *routine, const int64_t *sizes
     if (!words[fnt_word_address] && !operand->optional && plan->blocks > 0) return 0;
     const int64_t *twin = operand->twin >= 0 ? fnt_operand_words(routine, plan, operand->twin) : 0;
     if (twin && twin[fnt_word_address] == words[fnt_word_address]) words[fnt_word_address] = 0;
-    plan->strided |= !fnt_is_packed(routine, operand, routine->points[plan->point].vector, words);
-    if (operand->role == fnt_role_sum && words[fnt_word_address]) fnt_plan_sum(routine, elements, words, plan);
+    plan->strided |= !fnt_is_packed(routine, operand, &routine->points[plan->point], words);
+    if (operand->role == fnt_role_sum && words[fnt_word_address])
+      fnt_plan_sum(routine, operand, sizes[routine->rank - 1], elements, words, plan);
   }
   return 1;
 }

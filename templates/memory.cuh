@@ -37,25 +37,40 @@ struct Arguments {
 // Which inputs a thread loads ahead and holds in registers. It loads the others where they are used.
 enum Hold { HOLD_OVERWRITTEN, HOLD_STREAMED, HOLD_ALL };
 
-// An op with the constants of one variant. PACKED operands have aligned rows of adjacent columns.
-template <class Op_, int THREADS_, int ROWS_, int V_, Hold HOLD_, int STAGES_, int OUTER_, bool PACKED_>
+// How rows reach a block: by each thread's own accesses, or through the tile in shared memory.
+enum Copy { COPY_PLAIN, COPY_BULK, COPY_REALIGN };
+
+// An op with the constants of one variant. PACKED operands have adjacent columns, and aligned rows unless the variant
+// realigns them. THREADS are those of one row in one block; a cluster's blocks each take a slice of the row.
+template <class Op_, int THREADS_, int ROWS_, int V_, Hold HOLD_, int STAGES_, int OUTER_, bool PACKED_,
+          int CLUSTER_ = 1, Copy COPY_ = COPY_PLAIN, bool DEPENDENT_ = false>
 struct Variant {
   using Op = Op_;
   using Index = typename Either<PACKED_, u32, u64>::Type;
-  static constexpr int THREADS = THREADS_, ROWS = ROWS_, V = V_, STAGES = STAGES_, OUTER = OUTER_;
-  static constexpr Hold HOLD = HOLD_;
-  static constexpr bool PACKED = PACKED_;
-  static constexpr int BLOCK = THREADS * ROWS, VECTORS = Op::D / V, STEPS = (VECTORS + THREADS - 1) / THREADS;
+  static constexpr int THREADS = THREADS_, ROWS = ROWS_, V = V_, STAGES = STAGES_, OUTER = OUTER_, CLUSTER = CLUSTER_;
+  static constexpr bool PACKED = PACKED_, DEPENDENT = DEPENDENT_ && SINCE_SM90;
+  static constexpr Copy COPY = PACKED && (COPY_ != COPY_BULK || SINCE_SM90) ? COPY_ : COPY_PLAIN;
+  static constexpr Hold HOLD = COPY == COPY_BULK && HOLD_ == HOLD_OVERWRITTEN ? HOLD_STREAMED : HOLD_;
+  static constexpr int BLOCK = THREADS * ROWS, VECTORS = (Op::D + V - 1) / V;
+  static constexpr int STEPS = (VECTORS + CLUSTER * THREADS - 1) / (CLUSTER * THREADS);
   static constexpr int INNER = ((1 << Op::LEADING) - 1) & ~OUTER;
   static constexpr int LANES = LEAST<THREADS, 32>;  // of one row in one warp
 
-  static_assert(Op::D % V == 0 && BLOCK % 32 == 0 && BLOCK <= 1024);
+  static_assert(BLOCK % 32 == 0 && BLOCK <= 1024);
   static_assert(THREADS % 32 == 0 || 32 % THREADS == 0);
+  static_assert(CLUSTER == 1 || (ROWS == 1 && (CLUSTER - 1) * STEPS * THREADS < VECTORS && !Op::DEFERS_STORES));
 
   __device__ __forceinline__ static int lane() {
     return ROWS == 1 ? thread_index() : static_cast<u32>(thread_index()) % THREADS;
   }
   __device__ __forceinline__ static int slot() { return ROWS == 1 ? 0 : static_cast<u32>(thread_index()) / THREADS; }
+  __device__ __forceinline__ static int rank() { return block_index() % CLUSTER; }
+  __device__ __forceinline__ static int first_vector() { return rank() * (STEPS * THREADS); }
+
+  // Whether the i-th column of a vector exists. Only the last vector of an odd width lacks any.
+  __device__ __forceinline__ static bool reaches(int column, int i) {
+    return Op::D % V == 0 || i < Op::D % V || column < Op::D / V * V;
+  }
 };
 
 // One row.
@@ -135,15 +150,19 @@ struct Access {
   static constexpr int ELEMENT = BYTES_OF<K::Op::operands[I].dtype>, PIECE = LEAST<N * ELEMENT, 16>;
   static constexpr int PIECES = N * ELEMENT / PIECE;
 
-  __device__ __forceinline__ static bool is_packed(const Site<K> &site, const char *at) {
-    return K::PACKED || N == 1 ||
-           (site.template column_stride<I>() == ELEMENT && reinterpret_cast<u64>(at) % PIECE == 0);
+  static constexpr bool ALIGNED = K::PACKED && (K::COPY != COPY_REALIGN || K::Op::operands[I].dims == 0);
+
+  __device__ __forceinline__ static bool is_packed(const Site<K> &site, const char *at, int column) {
+    const bool lies_well =
+        ALIGNED || (site.template column_stride<I>() == ELEMENT && reinterpret_cast<u64>(at) % PIECE == 0);
+    return N == 1 || (lies_well && K::reaches(column, N - 1));
   }
 
   template <int BYTES, bool NOW>
   __device__ __forceinline__ static void load_piece(const char *at, u32 *words) {
     constexpr Operand operand = K::Op::operands[I];
-    if constexpr (NOW || operand.in_place) {
+    // The assembler may lift a constant load above the wait for the kernel that writes it.
+    if constexpr (NOW || operand.in_place || K::DEPENDENT) {
       load_now<BYTES>(at, words);
     } else {
       load_constant<BYTES>(at, words);
@@ -155,15 +174,15 @@ struct Access {
     Bits<N> bits = {};
     if (!site.template has<I>()) return bits;
     const char *at = site.template address<I>(column);
-    if (is_packed(site, at)) {
+    if (is_packed(site, at, column)) {
 #pragma unroll
       for (int i = 0; i < PIECES; i++) load_piece<PIECE, NOW>(at + 16 * i, &bits.word[4 * i]);
       return bits;
     }
 #pragma unroll
     for (int i = 0; i < N; i++) {
-      u32 one;
-      load_piece<ELEMENT, NOW>(at + i * site.template column_stride<I>(), &one);
+      u32 one = 0;
+      if (K::reaches(column, i)) load_piece<ELEMENT, NOW>(at + i * site.template column_stride<I>(), &one);
       bits.word[i * ELEMENT / 4] |= one << i * ELEMENT % 4 * 8;
     }
     return bits;
@@ -172,7 +191,7 @@ struct Access {
   __device__ __forceinline__ static void store(const Site<K> &site, int column, const Bits<N> &bits) {
     if (!site.template has<I>()) return;
     char *at = site.template address<I>(column);
-    if (is_packed(site, at)) {
+    if (is_packed(site, at, column)) {
 #pragma unroll
       for (int i = 0; i < PIECES; i++) store_now<PIECE>(at + 16 * i, &bits.word[4 * i]);
       return;
@@ -180,7 +199,7 @@ struct Access {
 #pragma unroll
     for (int i = 0; i < N; i++) {
       const u32 one = bits.word[i * ELEMENT / 4] >> i * ELEMENT % 4 * 8;
-      store_now<ELEMENT>(at + i * site.template column_stride<I>(), &one);
+      if (K::reaches(column, i)) store_now<ELEMENT>(at + i * site.template column_stride<I>(), &one);
     }
   }
 };

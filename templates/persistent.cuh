@@ -11,10 +11,13 @@ constexpr int STREAMED_BYTES_BEFORE<Op, 0> = 0;
 
 // Each thread copies its own vectors to its own place, and only it reads them, so the ring needs no barrier.
 template <class K>
-struct Ring {
+struct PlainRing {
   using Op = typename K::Op;
   static constexpr int START = RowReducer<K>::SHARED_BYTES, BLOCK_COLUMNS = K::BLOCK * K::STEPS * K::V;
   static constexpr int STAGE_BYTES = BLOCK_COLUMNS * STREAMED_BYTES_BEFORE<Op, Op::OPERANDS>;
+  static constexpr int END = START + K::STAGES * STAGE_BYTES;
+
+  __device__ __forceinline__ static void open() {}
 
   // Calls `body(Number<operand>{}, step, piece, offset in shared memory)`.
   template <class Body>
@@ -48,7 +51,7 @@ struct Ring {
     copy_commit();
   }
 
-  __device__ __forceinline__ static void receive(const Site<K> &site, HeldRow<K> &row, int stage) {
+  __device__ __forceinline__ static void receive(const Site<K> &site, HeldRow<K> &row, int stage, int /*lap*/) {
     copy_wait<K::STAGES - 1>();
     each_piece(stage, [&](auto i, int step, int piece, int offset) {
       constexpr int I = decltype(i)::value;
@@ -60,52 +63,73 @@ struct Ring {
 };
 
 template <class K>
+struct BulkRing : Bulk<K> {
+  static constexpr int END = Tile<K>::END;
+
+  __device__ __forceinline__ static void request(const Site<K> &site, const HeldRow<K> & /*row*/,
+                                                 typename K::Index first, int stage) {
+    Bulk<K>::request(site, first, stage);
+  }
+
+  __device__ __forceinline__ static void receive(const Site<K> &site, HeldRow<K> &row, int stage, int lap) {
+    Bulk<K>::await(stage, lap);
+#pragma unroll
+    for (int step = 0; step < K::STEPS; step++) Bulk<K>::fetch(site, row.fragments[step], stage);
+    block_sync();
+  }
+};
+
+template <class K>
 struct Persistent {
   using Op = typename K::Op;
   using Index = typename K::Index;
-  static constexpr int V = K::V;
-  static constexpr int SHARED_BYTES = MOST < Ring<K>::START + K::STAGES * Ring<K>::STAGE_BYTES,
-                       Op::SUMS ? K::BLOCK *V * 4 : 0 > ;
+  using Ring = typename Either<K::COPY == COPY_BULK, BulkRing<K>, PlainRing<K>>::Type;
+  static_assert(K::COPY == COPY_PLAIN || (K::COPY == COPY_BULK) == (K::STAGES > 0));
+  static constexpr bool RING = K::STAGES > 0 && K::PACKED;
+  static constexpr int V = K::V, EXCHANGE_END = Tile<K>::START + (Op::SUMS ? 4 * V * K::BLOCK : 0);
+  static constexpr int SHARED_BYTES = MOST<(RING ? Ring::END : Tile<K>::END), EXCHANGE_END>;
 
   // Adds up the sums of the block's rows, in the order of their slots, and leaves them for the second kernel.
   __device__ __forceinline__ static void write_sums(const HeldRow<K> &row, float *partials) {
     constexpr int COLUMNS = K::THREADS * V;
-    float *exchange = reinterpret_cast<float *>(shared_memory());
+    float *exchange = reinterpret_cast<float *>(shared_memory() + Tile<K>::START);
 #pragma unroll
     for (int n = 0; n < Op::SUMS * K::STEPS; n++) {
-      const int sum = n / K::STEPS, step = n % K::STEPS;
+      const int sum = n / K::STEPS, step = n % K::STEPS, first = K::first_vector() * V + step * COLUMNS;
       block_sync();
 #pragma unroll
       for (int i = 0; i < V; i++) exchange[thread_index() * V + i] = row.fragments[step].sums[sum].at[i];
       block_sync();
-      for (int column = thread_index(); column < COLUMNS && step * COLUMNS + column < Op::D; column += K::BLOCK) {
+      for (int column = thread_index(); column < COLUMNS && first + column < Op::D; column += K::BLOCK) {
         float total = exchange[column];
         for (int slot = 1; slot < K::ROWS; slot++) total = add(total, exchange[slot * COLUMNS + column]);
-        partials[sum * Op::D + step * COLUMNS + column] = total;
+        partials[sum * Op::D + first + column] = total;
       }
     }
   }
 
   __device__ __forceinline__ static void run(const Arguments<Op> &arguments, Index block) {
-    constexpr bool RING = K::STAGES > 0 && K::PACKED;
     Site<K> site(arguments);
     const Index start = site.enter_block(block) * K::ROWS, stride = arguments.word[fnt_word_chunks] * K::ROWS;
     HeldRow<K> row;
     if constexpr (RING) {
+      Ring::open();
 #pragma unroll
-      for (int stage = 0; stage < K::STAGES; stage++) Ring<K>::request(site, row, start + stage * stride, stage);
+      for (int stage = 0; stage < K::STAGES; stage++) Ring::request(site, row, start + stage * stride, stage);
     }
     row.template fetch<REUSED>(site);
-    int stage = 0, half = 0;
+    int stage = 0, lap = 0, half = 0;
 #pragma unroll 1
     for (Index first = start; first < site.rows(); first += stride, half ^= 1) {
       site.enter_row(first + K::slot());
       if constexpr (RING) {
-        Ring<K>::receive(site, row, stage);
-        Ring<K>::request(site, row, first + K::STAGES * stride, stage);
+        Ring::receive(site, row, stage, lap);
+        Ring::request(site, row, first + K::STAGES * stride, stage);
         stage = stage + 1 == K::STAGES ? 0 : stage + 1;
+        lap += stage == 0;
       } else {
-        row.template fetch<STREAMED>(site);
+        row.request(site);
+        row.receive(site);
       }
       row.compute(site, half);
     }

@@ -21,6 +21,8 @@ __device__ __forceinline__ char *shared_memory() {
 __device__ __forceinline__ u32 bits_of(float value) { return __float_as_uint(value); }
 __device__ __forceinline__ float float_of(u32 bits) { return __uint_as_float(bits); }
 __device__ __forceinline__ u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
+// The word that starts `bits` into a pair, for `bits` below 32.
+__device__ __forceinline__ u32 word_across(u32 low, u32 high, u32 bits) { return __funnelshift_r(low, high, bits); }
 
 // clang-format off
 __device__ __forceinline__ float add(float a, float b) { float r; asm("add.rn.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
@@ -162,4 +164,78 @@ __device__ __forceinline__ void load_shared(int offset, u32 *w) {
     asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "r"(at));
   if constexpr (BYTES == 8) asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "r"(at));
   if constexpr (BYTES == 4) asm volatile("ld.shared.b32 %0, [%1];" : "=r"(w[0]) : "r"(at));
+  if constexpr (BYTES == 2) asm volatile("ld.shared.u16 %0, [%1];" : "=r"(w[0]) : "r"(at));
+  if constexpr (BYTES == 1) asm volatile("ld.shared.u8 %0, [%1];" : "=r"(w[0]) : "r"(at));
+}
+
+template <int BYTES>
+__device__ __forceinline__ void store_shared(int offset, const u32 *w) {
+  const u32 at = shared_address(offset);
+  if constexpr (BYTES == 16)
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(at), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
+  if constexpr (BYTES == 8) asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(at), "r"(w[0]), "r"(w[1]));
+  if constexpr (BYTES == 4) asm volatile("st.shared.b32 [%0], %1;" ::"r"(at), "r"(w[0]));
+  if constexpr (BYTES == 2) asm volatile("st.shared.u16 [%0], %1;" ::"r"(at), "r"(w[0]));
+  if constexpr (BYTES == 1) asm volatile("st.shared.u8 [%0], %1;" ::"r"(at), "r"(w[0]));
+}
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+constexpr bool SINCE_SM90 = true;
+#else
+constexpr bool SINCE_SM90 = false;
+#endif
+
+// The rest only where SINCE_SM90.
+
+// Waits until the kernel before this one has ended, then lets the one after it start.
+__device__ __forceinline__ void take_turn_in_stream() {
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+}
+
+// Once it returns, every block of the cluster is running. It orders no memory.
+__device__ __forceinline__ void cluster_meet() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+__device__ __forceinline__ void cluster_sync() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+// To an offset in the shared memory of a block of this cluster.
+__device__ __forceinline__ void store_to_peer(int rank, int offset, float value) {
+  asm volatile("{.reg .b32 a; mapa.shared::cluster.u32 a, %0, %1; st.shared::cluster.f32 [a], %2;}" ::"r"(
+                   shared_address(offset)),
+               "r"(rank), "f"(value)
+               : "memory");
+}
+
+// A mailbox is 8 bytes of shared memory. A delivery is complete when each sender has said how many bytes to expect,
+// and they have all come.
+__device__ __forceinline__ void mailbox_open(int mailbox, int senders) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1; fence.proxy.async.shared::cta;" ::"r"(shared_address(mailbox)),
+               "r"(senders)
+               : "memory");
+}
+
+__device__ __forceinline__ void mailbox_expect(int mailbox, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(mailbox)), "r"(bytes)
+               : "memory");
+}
+
+// Both addresses and the size are multiples of 16.
+__device__ __forceinline__ void bulk_copy_start(int offset, const char *from, int bytes, int mailbox) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                   shared_address(offset)),
+               "l"(from), "r"(bytes), "r"(shared_address(mailbox))
+               : "memory");
+}
+
+// `parity` is that of the delivery's number, from 0.
+__device__ __forceinline__ void mailbox_wait(int mailbox, int parity) {
+  for (u32 complete = 0; !complete;) {
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
+                 : "=r"(complete)
+                 : "r"(shared_address(mailbox)), "r"(parity)
+                 : "memory");
+  }
 }

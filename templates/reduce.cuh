@@ -1,4 +1,4 @@
-// Combining the threads' shares of a row. The order is fixed by the variant's threads and vector alone.
+// Combining the threads' shares of a row. The order is fixed by the variant's threads, vector and cluster alone.
 
 struct Sum {
   __device__ __forceinline__ static float term(float value) { return value; }
@@ -48,25 +48,45 @@ template <class K>
 struct RowReducer {
   using Op = typename K::Op;
   static constexpr int WARPS = K::THREADS / 32, BLOCK_WARPS = K::BLOCK / 32;
-  static constexpr int SHARED_BYTES = WARPS > 1 ? (2 * Op::REDUCTIONS * BLOCK_WARPS * 4 + 15) / 16 * 16 : 0;
+  static constexpr int WARP_SHARES = WARPS > 1 ? 2 * Op::REDUCTIONS *BLOCK_WARPS : 0;
+  static constexpr int BLOCK_SHARES = K::CLUSTER > 1 ? 2 * Op::REDUCTIONS *K::CLUSTER : 0;
+  static constexpr int SHARED_BYTES = ROUNDED_UP<4 * (WARP_SHARES + BLOCK_SHARES), 16>;
 
   __device__ __forceinline__ static float *shares(int half, int reduction) {
     return reinterpret_cast<float *>(shared_memory()) + (half * Op::REDUCTIONS + reduction) * BLOCK_WARPS +
            K::slot() * WARPS;
   }
 
-  template <class Kind>
-  __device__ __forceinline__ static float join_warps(const float *share) {
-    if constexpr (WARPS > 8) {
-      constexpr int LANES = WARPS > 16 ? 32 : 16;
-      const int warp = thread_index() % LANES;
-      return join_lanes<Kind, LANES>(warp < WARPS ? share[warp] : 0);
+  template <class Kind, int COUNT>
+  __device__ __forceinline__ static float join_shares(const float *share) {
+    if constexpr (COUNT > 8) {
+      constexpr int LANES = COUNT > 16 ? 32 : 16;
+      const int own = thread_index() % LANES;
+      return join_lanes<Kind, LANES>(own < COUNT ? share[own] : 0);
     } else {
       float total = share[0];
 #pragma unroll
-      for (int warp = 1; warp < WARPS; warp++) total = Kind::join(total, share[warp]);
+      for (int i = 1; i < COUNT; i++) total = Kind::join(total, share[i]);
       return total;
     }
+  }
+
+  // Each block sends its totals to all, so none reads another's memory and any may end first.
+  template <int P>
+  __device__ __forceinline__ static void join_blocks(float *totals, int half) {
+    const auto first_share = [&](int reduction) {
+      return WARP_SHARES + (half * Op::REDUCTIONS + reduction) * K::CLUSTER;
+    };
+    each_reduction<Op, P>([&](auto i) {
+      if (thread_index() < K::CLUSTER)
+        store_to_peer(thread_index(), 4 * (first_share(i.value) + K::rank()), totals[i.value]);
+    });
+    cluster_sync();
+    each_reduction<Op, P>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      totals[I] =
+          join_shares<ReductionKind<Op, I>, K::CLUSTER>(reinterpret_cast<float *>(shared_memory()) + first_share(I));
+    });
   }
 
   template <int P>
@@ -78,11 +98,14 @@ struct RowReducer {
       if (WARPS > 1 && thread_index() % 32 == 0) shares(half, I)[K::lane() / 32] = totals[I];
       any = true;
     });
-    if (WARPS <= 1 || !any) return;
-    block_sync();
-    each_reduction<Op, P>([&](auto i) {
-      constexpr int I = decltype(i)::value;
-      totals[I] = join_warps<ReductionKind<Op, I>>(shares(half, I));
-    });
+    if (!any) return;
+    if constexpr (WARPS > 1) {
+      block_sync();
+      each_reduction<Op, P>([&](auto i) {
+        constexpr int I = decltype(i)::value;
+        totals[I] = join_shares<ReductionKind<Op, I>, WARPS>(shares(half, I));
+      });
+    }
+    if constexpr (K::CLUSTER > 1) join_blocks<P>(totals, half);
   }
 };

@@ -1,6 +1,6 @@
 // The resident schedule: a block takes a few rows, loads each once and keeps it in registers through every pass.
 
-// A thread's share of one row: vector `step * THREADS + lane` for each step.
+// A thread's share of one row: vector `step * THREADS + lane` of the block's slice, for each step.
 template <class K>
 struct HeldRow {
   using Op = typename K::Op;
@@ -15,6 +15,19 @@ struct HeldRow {
   __device__ __forceinline__ void fetch(const Site<K> &site) {
 #pragma unroll
     for (int step = 0; step < K::STEPS; step++) fragments[step].template fetch<ROLE>(site);
+  }
+
+  // Whatever comes between these two overlaps the wait for memory.
+  __device__ __forceinline__ void request(const Site<K> &site) {
+    if constexpr (K::COPY == COPY_REALIGN) {
+      Realign<K>::request(site);
+    } else {
+      fetch<STREAMED>(site);
+    }
+  }
+
+  __device__ __forceinline__ void receive(const Site<K> &site) {
+    if constexpr (K::COPY == COPY_REALIGN) Realign<K>::receive(site, fragments);
   }
 
   __device__ __forceinline__ void compute(const Site<K> &site, int half) {
@@ -35,20 +48,22 @@ struct HeldRow {
 #pragma unroll
       for (int step = 0; step < K::STEPS; step++) fragments[step].write_deferred(site, step == 0);
     }
+    if constexpr (K::COPY == COPY_REALIGN) Realign<K>::send(site);
   }
 };
 
 template <class K>
 struct Resident {
-  static_assert(K::OUTER == 0 && K::Op::SUMS == 0);
-  static constexpr int SHARED_BYTES = RowReducer<K>::SHARED_BYTES;
+  static_assert(K::OUTER == 0 && K::Op::SUMS == 0 && K::COPY != COPY_BULK);
+  static constexpr int SHARED_BYTES = Tile<K>::END;
 
   __device__ __forceinline__ static void run(const Arguments<typename K::Op> &arguments, typename K::Index block) {
     Site<K> site(arguments);
     site.enter_row(block * K::ROWS + K::slot());
     HeldRow<K> row;
-    row.template fetch<STREAMED>(site);
+    row.request(site);
     row.template fetch<REUSED>(site);
+    row.receive(site);
     row.compute(site, 0);
   }
 };

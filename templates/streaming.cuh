@@ -1,12 +1,15 @@
 // The streaming schedule, which takes a row of any width. Round P replays passes 0 to P from memory. Only pass P
-// accumulates and only the last round stores, so an output may overwrite an input.
+// accumulates and only the last round stores, so an output may overwrite an input. With a bulk copy the rounds read the
+// tile instead, so memory is read once.
 
 template <class K>
 struct Streaming {
   using Op = typename K::Op;
   using Index = typename K::Index;
-  static_assert(K::ROWS == 1 && K::HOLD == HOLD_OVERWRITTEN && !Op::DEFERS_STORES);
-  static constexpr int SHARED_BYTES = RowReducer<K>::SHARED_BYTES;
+  static constexpr bool BULK = K::COPY == COPY_BULK;
+  static_assert(K::ROWS == 1 && K::COPY != COPY_REALIGN && !Op::DEFERS_STORES);
+  static_assert(BULK ? Op::SUMS == 0 : K::HOLD == HOLD_OVERWRITTEN);  // with no sums, a block takes just one row
+  static constexpr int SHARED_BYTES = Tile<K>::END;
   static constexpr int V = K::V, BATCH = LEAST<K::STEPS, 4>, TOTALS = MOST<Op::REDUCTIONS, 1>;
 
   // Sums over rows are too wide for registers here, so they grow in the block's part of the workspace.
@@ -14,6 +17,7 @@ struct Streaming {
     if (!fragment.in_row) return;
 #pragma unroll
     for (int n = 0; n < Op::SUMS * V; n++) {
+      if (!K::reaches(fragment.column, n % V)) continue;
       float *partial = &partials[n / V * Op::D + fragment.column + n % V];
       *partial = add(first_row ? 0 : *partial, fragment.sums[n / V].at[n % V]);
     }
@@ -30,7 +34,11 @@ struct Streaming {
 #pragma unroll
       for (int i = 0; i < BATCH; i++) {
         fragments[i].place(step + i);
-        fragments[i].template fetch<STREAMED>(site);
+        if constexpr (BULK) {
+          Bulk<K>::fetch(site, fragments[i], 0);
+        } else {
+          fragments[i].template fetch<STREAMED>(site);
+        }
       }
 #pragma unroll
       for (int i = 0; i < BATCH; i++) {
@@ -56,6 +64,11 @@ struct Streaming {
     float *partials = arguments.workspace() + static_cast<i64>(block) * Op::SUMS * Op::D;
     Fragment<K> leader;
     leader.place(0);
+    if constexpr (BULK) {
+      Bulk<K>::open();
+      Bulk<K>::request(site, start, 0);
+      Bulk<K>::await(0, 0);
+    }
     int half = 0;
 #pragma unroll 1
     for (Index index = start; index < site.rows(); index += stride, half ^= 1) {

@@ -6,7 +6,7 @@ constexpr int SUMS_BEFORE = SUMS_BEFORE<Op, I - 1> + (Op::operands[I - 1].role =
 template <class Op>
 constexpr int SUMS_BEFORE<Op, 0> = 0;
 
-// For operand I. Its threads form `lanes` teams, each of which takes every lanes-th term of a run of elements.
+// For operand I. Its threads form `lanes` teams, each of which takes every lanes-th term of a run of vectors.
 template <class Op, int OUTER, int I>
 struct SumOutput {
   using K = Variant<Op, fnt_sum_threads, 1, 1, HOLD_OVERWRITTEN, 0, OUTER, false>;
@@ -15,7 +15,7 @@ struct SumOutput {
   static constexpr int COLUMNS = PERIOD ? PERIOD : Op::D / SPAN;
   // A group's gradient lies in its first column alone.
   static constexpr int REPEATS = PERIOD ? Op::D / PERIOD : 1;
-  static constexpr int BATCH = 4;
+  static constexpr int V = SPAN == 1 && COLUMNS % fnt_sum_vector == 0 ? fnt_sum_vector : 1;
 
   template <int MASK>
   __device__ __forceinline__ static u64 product(const Arguments<Op> &arguments) {
@@ -25,7 +25,7 @@ struct SumOutput {
     return count;
   }
 
-  __device__ __forceinline__ static float term(Site<K> site, int column, u64 index) {
+  __device__ __forceinline__ static Vec<V> term(Site<K> site, int column, u64 index) {
     const u64 chunks = site.arguments.word[fnt_word_chunks], partial = index / REPEATS;
     const u64 folded = FOLDED_DIMS ? partial / chunks : 0;
     site.template locate<FOLDED_DIMS>(folded);
@@ -35,36 +35,57 @@ struct SumOutput {
       if (OUTER >> dim & 1) segment = segment * site.arguments.of_dim(dim, fnt_word_size) + site.at[dim];
     }
     const u64 block = (segment - folded) * chunks + partial;
-    return site.arguments
-        .workspace()[(block * Op::SUMS + SUMS_BEFORE<Op, I>)*Op::D + index % REPEATS * PERIOD + column];
+    const float *at =
+        site.arguments.workspace() + (block * Op::SUMS + SUMS_BEFORE<Op, I>)*Op::D + index % REPEATS * PERIOD + column;
+    Bits<V> bits;
+    load_now<4 * V>(reinterpret_cast<const char *>(at), bits.word);
+    return unpack<FP32>(bits);
+  }
+
+  // Goes to an element, and returns its column.
+  __device__ __forceinline__ static int enter(Site<K> &site, u64 element) {
+    site.template locate<DIMS>(element / COLUMNS);
+    return element % COLUMNS * SPAN;
+  }
+
+  __device__ __forceinline__ static void add_terms(const Site<K> &site, int column, u32 lane, u32 lanes, float *share) {
+    const u64 terms = product<FOLDED_DIMS>(site.arguments) * site.arguments.word[fnt_word_chunks] * REPEATS;
+    double long_sums[V] = {};
+#pragma unroll 1
+    for (u64 start = lane; start < terms; start += fnt_sum_batch * lanes) {
+      Vec<V> batch[fnt_sum_batch] = {};
+#pragma unroll
+      for (int i = 0; i < fnt_sum_batch; i++) {
+        if (start + i * lanes < terms) batch[i] = term(site, column, start + i * lanes);
+      }
+#pragma unroll
+      for (int i = 1; i < fnt_sum_batch; i++) batch[0] = each<add, V>(batch[0], batch[i]);
+#pragma unroll
+      for (int i = 0; i < V; i++) long_sums[i] += widen(batch[0].at[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < V; i++) share[i] = narrow(long_sums[i]);
   }
 
   __device__ __forceinline__ static void run(const Arguments<Op> &arguments, u32 block, u32 blocks) {
     Site<K> site(arguments);
     if (!site.template has<I>()) return;
-    const u32 lanes = arguments.of_operand(I, fnt_word_lanes), width = fnt_sum_threads / lanes;
-    const u32 lane = thread_index() / width, place = thread_index() % width;
+    const u32 halvings = arguments.of_operand(I, fnt_word_lane_bits), lanes = 1 << halvings;
+    const u32 team = fnt_sum_threads >> halvings, width = team * V;
+    const u32 lane = (thread_index() << halvings) / fnt_sum_threads, place = (thread_index() & (team - 1)) * V;
     const u64 elements = product<DIMS>(arguments) * COLUMNS;
-    const u64 terms = product<FOLDED_DIMS>(arguments) * arguments.word[fnt_word_chunks] * REPEATS;
     float *shares = reinterpret_cast<float *>(shared_memory());
     for (u64 first = static_cast<u64>(block) * width; first < elements; first += static_cast<u64>(blocks) * width) {
-      const u64 index = first + place < elements ? first + place : elements - 1;
-      const int column = index % COLUMNS * SPAN;
-      site.template locate<DIMS>(index / COLUMNS);
-      double share = 0;
-      for (u64 start = lane; start < terms; start += BATCH * lanes) {
-        Vec<BATCH> batch;
-#pragma unroll
-        for (int i = 0; i < BATCH; i++)
-          batch.at[i] = start + i * lanes < terms ? term(site, column, start + i * lanes) : 0;
-        share += widen(join_columns<Sum>(batch));
+      if (first + place < elements) {
+        const int column = enter(site, first + place);
+        add_terms(site, column, lane, lanes, &shares[thread_index() * V]);
       }
-      shares[thread_index()] = narrow(share);
       block_sync();
-      if (lane == 0 && first + place < elements) {
-        float total = shares[place];
+      for (u32 own = thread_index(); own < width && first + own < elements; own += fnt_sum_threads) {
+        float total = shares[own];
 #pragma unroll 8
-        for (u32 other = 1; other < lanes; other++) total = add(total, shares[other * width + place]);
+        for (u32 other = 1; other < lanes; other++) total = add(total, shares[other * width + own]);
+        const int column = enter(site, first + own);
         Access<K, I, 1>::store(site, column, pack<Op::operands[I].dtype>(total));
       }
       block_sync();
@@ -73,8 +94,9 @@ struct SumOutput {
 };
 
 // The blocks take turns at the outputs.
-template <class Op, int OUTER>
+template <class Op, int OUTER, bool DEPENDENT>
 __device__ __forceinline__ void add_up_sums(const Arguments<Op> &arguments) {
+  if constexpr (DEPENDENT && SINCE_SM90) take_turn_in_stream();
   repeat<Op::OPERANDS>([&](auto i) {
     constexpr int I = decltype(i)::value;
     if constexpr (Op::operands[I].role == SUM) {

@@ -40,6 +40,8 @@ template <int A, int B>
 constexpr int LEAST = A < B ? A : B;
 template <int A, int B>
 constexpr int MOST = A > B ? A : B;
+template <int N, int STEP>
+constexpr int ROUNDED_UP = (N + STEP - 1) / STEP *STEP;
 
 template <bool FIRST, class A, class B>
 struct Either {

@@ -19,9 +19,11 @@ enum {
   MAX_BLOCK_THREADS = 1024,
   MAX_THREAD_REGISTERS = 255,
   MULTIPROCESSOR_REGISTERS = 65536,
+  MAX_CLUSTER_BLOCKS = 8,
   MAX_GRID_BLOCKS = 0x7fffffff,
   PORTABLE_SHARED_BYTES = 99 << 10,  // that a block may have on every one
   OLDEST_ARCH = 80,
+  FIRST_CLUSTER_ARCH = 90,  // bulk copies and dependent launch came with it
   DEFAULT_ARCH = 90,
 };
 

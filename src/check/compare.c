@@ -141,6 +141,17 @@ static bool report(const Comparison *comparison, Error *error) {
               miss->bound.high, miss->bound.value, comparison->misses);
 }
 
+static Hash hash_results(Arena *arena, const Fixture *fixture) {
+  Text hashes = {.arena = arena};
+  for (int i = 0; i < fixture->routine->operands.count; i++) {
+    const Buffer *buffer = &fixture->buffers[i];
+    const size_t bytes = fixture->sample_count * buffer->view.columns * buffer->view.element_bytes;
+    if (buffer->pages && operand_is_written(routine_operand(fixture->routine, i)))
+      text_put(&hashes, hash_bytes(buffer->samples, bytes).hex);
+  }
+  return hash_string(text_string(&hashes));
+}
+
 static bool compare_all(Comparison *comparison, Error *error) {
   Fixture *fixture = comparison->fixture;
   const Routine *routine = fixture->routine;
@@ -149,6 +160,10 @@ static bool compare_all(Comparison *comparison, Error *error) {
     if (!(fixture->sample_count ? fixture_collect(fixture, i, error) : check_empty_sum(fixture, i, error)))
       return false;
     if (routine_operand(routine, i)->role == ROLE_SUM) allot_totals(comparison, i);
+  }
+  const Hash results = hash_results(comparison->arena, fixture);
+  for (int i = 0; i < fixture->right_results.count; i++) {
+    if (strcmp(fixture->right_results.items[i].hex, results.hex) == 0) return true;
   }
   Evaluator *evaluator = evaluator_new(comparison->arena, routine, &fixture->scenario.sizes);
   for (; comparison->sample < fixture->sample_count; comparison->sample++) {
@@ -160,7 +175,9 @@ static bool compare_all(Comparison *comparison, Error *error) {
   for (int i = 0; i < routine->operands.count; i++) {
     if (comparison->totals[i]) judge_sums(comparison, i);
   }
-  return comparison->misses == 0 || report(comparison, error);
+  if (comparison->misses > 0) return report(comparison, error);
+  *PUSH(fixture->arena, &fixture->right_results) = results;
+  return true;
 }
 
 bool compare_with_reference(Fixture *fixture, Coverage *coverage, Error *error) {

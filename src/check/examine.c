@@ -7,11 +7,12 @@ static bool survey_pages(const Fixture *fixture, Address pages, size_t bytes, Dt
   return rig_survey(fixture->rig, view_of_pages(pages, bytes, dtype), filler, survey, error);
 }
 
-// The workspace has exactly the size that the launcher asks for, with a guard page either side.
+// The workspace has exactly the size that the launcher asks for, with a guard page either side. It starts as far
+// before an aligned address as it may, so that the kernels need all of it.
 static bool run_once(Fixture *fixture, Kernels *kernels, uint8_t filler, Error *error) {
   const Device *device = fixture->rig->device;
   const size_t needed = kernels_workspace_bytes(kernels, &fixture->scenario.sizes),
-               guarded = needed + 2 * (size_t)PAGE_BYTES;
+               guarded = needed + 2 * (size_t)PAGE_BYTES + sizeof(float);
   if (needed == 0)
     return fixture_reset(fixture, filler, error) &&
            kernels_run(kernels, &fixture->scenario.sizes, fixture->values, 0, error);
@@ -19,11 +20,11 @@ static bool run_once(Fixture *fixture, Kernels *kernels, uint8_t filler, Error *
     if (!device->allocate(fixture->arena, guarded, &fixture->workspace, error)) return false;
     fixture->workspace_bytes = guarded;
   }
-  const Address start = fixture->workspace + PAGE_BYTES;
+  const Address start = fixture->workspace + PAGE_BYTES + sizeof(float);
   Survey before, after;
   return fixture_reset(fixture, filler, error) && device->fill(fixture->workspace, filler, guarded, error) &&
          kernels_run(kernels, &fixture->scenario.sizes, fixture->values, start, error) &&
-         survey_pages(fixture, fixture->workspace, PAGE_BYTES, DTYPE_INT32, filler, &before, error) &&
+         survey_pages(fixture, start - PAGE_BYTES, PAGE_BYTES, DTYPE_INT32, filler, &before, error) &&
          survey_pages(fixture, start + needed, PAGE_BYTES, DTYPE_INT32, filler, &after, error) &&
          (before.changed + after.changed == 0 || FAIL(error, STATUS_FAILED, "it writes outside the workspace"));
 }

@@ -112,6 +112,7 @@ bool fixture_new(Arena *arena, const Rig *rig, const Task *task, const Scenario 
                  Error *error) {
   *fixture = (Fixture){.arena = arena, .rig = rig, .task = task, .routine = task_routine(task), .scenario = *scenario};
   choose_samples(fixture);
+  if (scenario->known_right) *PUSH(arena, &fixture->right_results) = *scenario->known_right;
   if (!rig->device->allocate(arena, fixture->sample_count * sizes_columns(&scenario->sizes) * sizeof(float),
                              &fixture->staging, error))
     return false;

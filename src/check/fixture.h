@@ -1,6 +1,7 @@
 // The tensors of one test call, on the device, between guard bands.
 #pragma once
 
+#include "base/hash.h"
 #include "check/data.h"
 #include "check/kernels.h"
 #include "check/placement.h"
@@ -20,6 +21,7 @@ typedef struct {
   int64_t compared_rows;    // at least; more if they are narrow
   int extra_runs;
   uint64_t seed;
+  const Hash *known_right;  // results that passed for the same values laid another way; may be null
 } Scenario;
 
 typedef struct {
@@ -44,6 +46,7 @@ typedef struct {
   fnt_value values[MAX_ROUTINE_OPERANDS];
   Address staging, workspace;
   size_t workspace_bytes;
+  LIST(Hash) right_results;  // of the sample rows; the same bits need not meet the reference twice
 } Fixture;
 
 bool fixture_new(Arena *arena, const Rig *rig, const Task *task, const Scenario *scenario, Fixture *fixture,

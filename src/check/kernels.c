@@ -34,13 +34,15 @@ bool kernels_prepare(Kernels *kernels, const Sizes *sizes, const fnt_value *valu
   const Access access = plan->strided ? ACCESS_STRIDED : ACCESS_PACKED;
   const fnt_point *point = &kernels->table.points[plan->point];
   if (!load(kernels, access, error)) return false;
+  const bool dependent = point->dependent && kernels->rig->info.limits.arch >= FIRST_CLUSTER_ARCH;
   call->count = 0;
   if (plan->blocks > 0)
     call->launches[call->count++] =
-        (Launch){kernels->rows[access], plan->blocks, point->block_threads, point->shared_bytes, plan->words};
+        (Launch){kernels->rows[access], plan->blocks, point->block_threads, point->shared_bytes, plan->words,
+                 (int)point->cluster,   dependent};
   if (plan->sum_blocks > 0) {
-    call->launches[call->count++] =
-        (Launch){kernels->sums[access], plan->sum_blocks, fnt_sum_threads, fnt_sum_shared_bytes, plan->words};
+    call->launches[call->count++] = (Launch){
+        kernels->sums[access], plan->sum_blocks, fnt_sum_threads, fnt_sum_shared_bytes, plan->words, 1, dependent};
   }
   return true;
 }

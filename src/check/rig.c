@@ -27,7 +27,8 @@ bool rig_open(Arena *arena, const DeviceInfo *info, unsigned patience, Rig *rig,
 bool rig_probe(const Rig *rig, ProbeKernel kernel, const Probe *probe, Error *error) {
   const int64_t blocks =
       smaller(probe->count, rig->info.kind == DEVICE_CUDA ? 16 * rig->info.limits.multiprocessors : 1);
-  const Launch launch = {rig->probes[kernel], (unsigned)blocks, PROBE_THREADS, PROBE_THREADS * sizeof(Survey), probe};
+  const Launch launch = {rig->probes[kernel], (unsigned)blocks, PROBE_THREADS, PROBE_THREADS * sizeof(Survey),
+                         .argument = probe};
   return blocks == 0 || rig->device->launch(&launch, error);
 }
 

@@ -19,6 +19,7 @@ typedef struct {
   CheckReport *report;
   Error *error;
   uint64_t checksum;  // of the last scenario
+  Hash samples;       // its results in the rows that were compared
 } Check;
 
 // At least this many rows, in as many dimensions as that leaves room for.
@@ -60,6 +61,7 @@ static bool passes(Check *check, Scenario scenario) {
                       examine(fixture, check->kernels, coverage, &check->checksum, check->error);
   if (!passed)
     error_prefix(check->error, "%s, %s", scenario.title, sizes_text(&arena, check->task->problem, &scenario.sizes));
+  if (passed) check->samples = fixture->right_results.items[0];
   report->passed[report->reached] += passed;
   arena_free(&arena);
   return passed;
@@ -73,6 +75,7 @@ static bool same_when_laid(Check *check, Scenario scenario, const char *title, L
   scenario.title = title;
   scenario.lay = lay;
   scenario.laid_operand = operand;
+  scenario.known_right = &check->samples;
   return passes(check, scenario) &&
          (check->checksum == expected ||
           FAIL(check->error, STATUS_FAILED, "%s: the bits differ from those of contiguous operands", title));
@@ -176,7 +179,7 @@ static bool files(Check *check) {
 
 bool check_variant(const Task *task, Kernels *kernels, uint64_t seed, CheckReport *report, Error *error) {
   static bool (*const stages[STAGE_COUNT])(Check *) = {smoke, shapes, hard_values, repeatability, edge_sizes, files};
-  Check check = {task, kernels, seed, report, error, 0};
+  Check check = {task, kernels, seed, report, error, .checksum = 0};
   for (*report = (CheckReport){0}; report->reached < STAGE_COUNT; report->reached++) {
     if (!stages[report->reached](&check)) return FAIL_WITHIN(error, "%s", STAGE_NAMES[report->reached]);
   }

@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "cli/context.h"
 #include "cli/output.h"
+#include "kernel/shortlist.h"
 #include "tune/search.h"
 
 enum { GPU_VARIANTS = 8, EMULATOR_VARIANTS = 3 };

@@ -9,7 +9,7 @@
 #include "cli/output.h"
 #include "tune/tune.h"
 
-enum { GPU_VARIANTS = 48, EMULATOR_VARIANTS = 3 };
+enum { GPU_VARIANTS = 80, EMULATOR_VARIANTS = 3 };
 
 typedef LIST(Plan) Plans;
 

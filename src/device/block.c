@@ -1,13 +1,15 @@
-// Each warp runs as far as it can before the next starts, shared memory begins as NaN, and a copy lands only when
-// it is waited for. So a missing barrier or wait gives a wrong answer here every time.
+// Each warp and block runs as far as it can before the next starts, shared memory begins as NaN, and a copy lands only
+// when it is waited for. So a missing barrier or wait gives a wrong answer here every time.
 
 #include "device/block.h"
 
 #include <string.h>
 
+#include "base/integers.h"
 #include "device/fiber.h"
+#include "device/mailbox.h"
 
-typedef enum { AT_SHUFFLE, AT_BARRIER, ENDED } Stop;
+typedef enum { READY, AT_SHUFFLE, AT_MAILBOX, AT_BARRIER, AT_CLUSTER_BARRIER, ENDED } Stop;
 
 typedef struct {
   int batch, offset, bytes;
@@ -20,10 +22,22 @@ typedef struct {
   float offered[2];  // by turns, since a lane reaches its next shuffle before later lanes have left this one
   int batches;
   LIST(Copy) copies;
+  Mailbox *mailbox;  // that it waits at
+  int parity;
 } Thread;
 
+typedef struct {
+  Thread threads[MAX_BLOCK_THREADS];
+  char *shared;
+  Mailbox mailboxes[8];
+  int mailbox_count;
+  bool started;
+} Block;
+
 static EmulatorHooks hooks;
-static Thread threads[MAX_BLOCK_THREADS];
+static Block blocks[MAX_CLUSTER_BLOCKS], *block;  // of one cluster
+static Thread *threads;                           // of `block`
+static int cluster_blocks;
 static const Launch *current;
 static Arena arena;  // of the current launch
 static const char *fault_cause;
@@ -74,11 +88,50 @@ static void copy_wait(int pending) {
   thread->copies.count = left;
 }
 
+static void cluster_sync(void) { stop_at(AT_CLUSTER_BARRIER); }
+
+static void store_to_peer(int rank, int offset, float value) {
+  if (rank >= cluster_blocks || !blocks[rank].started || blocks[rank].threads[0].stop == ENDED)
+    fault("a store goes to a block that is not running");
+  memcpy(blocks[rank].shared + offset, &value, sizeof value);
+}
+
+static void open_mailbox(int offset, int senders) {
+  if (block->mailbox_count == COUNT_OF(block->mailboxes) || offset % 8) fault("a mailbox cannot be opened");
+  block->mailboxes[block->mailbox_count++] = (Mailbox){offset, senders, .awaited_senders = senders};
+}
+
+static Mailbox *mailbox_at(int offset) {
+  int i = 0;
+  while (i < block->mailbox_count && block->mailboxes[i].offset != offset) i++;
+  if (i == block->mailbox_count) fault("a mailbox is used before it is opened");
+  return &block->mailboxes[i];
+}
+
+static void expect_bytes(int mailbox, int bytes) { mailbox_expect(mailbox_at(mailbox), bytes); }
+
+static void bulk_copy_start(int offset, const char *from, int bytes, int mailbox) {
+  if (offset + bytes > current->shared_bytes || (offset | bytes) % 16) fault("a bulk copy misses shared memory");
+  mailbox_post(&arena, mailbox_at(mailbox), (Parcel){hooks.shared + offset, from, bytes});
+}
+
+static void wait_at_mailbox(int mailbox, int parity) {
+  threads[hooks.thread].mailbox = mailbox_at(mailbox);
+  threads[hooks.thread].parity = parity;
+  stop_at(AT_MAILBOX);
+}
+
 static EmulatorHooks hooks = {.block_sync = block_sync,
                               .shuffle_xor = shuffle_xor,
                               .copy_start = copy_start,
                               .copy_commit = copy_commit,
                               .copy_wait = copy_wait,
+                              .cluster_sync = cluster_sync,
+                              .store_to_peer = store_to_peer,
+                              .mailbox_open = open_mailbox,
+                              .mailbox_expect = expect_bytes,
+                              .bulk_copy_start = bulk_copy_start,
+                              .mailbox_wait = wait_at_mailbox,
                               .fault = fault};
 
 const EmulatorHooks *block_hooks(void) { return &hooks; }
@@ -92,38 +145,84 @@ static void run_thread(void) {
   }
 }
 
-// To the warp's next barrier or its end.
-static void run_warp(int first) {
-  do {
+static bool may_go_on(const Thread *thread) {
+  return !fault_cause && (thread->stop == READY || thread->stop == AT_SHUFFLE ||
+                          (thread->stop == AT_MAILBOX && mailbox_collect(thread->mailbox, thread->parity)));
+}
+
+static int fiber_of(int thread) { return (int)(block - blocks) * current->threads + thread; }
+
+// Until the warp must wait for another. False if it already has to.
+static bool run_warp(int first) {
+  bool ran = false;
+  for (; may_go_on(&threads[first]); ran = true) {
     for (hooks.thread = first; hooks.thread < first + WARP_THREADS && !fault_cause; hooks.thread++) {
-      fiber_resume(hooks.thread);
+      fiber_resume(fiber_of(hooks.thread));
       if (!fault_cause && threads[hooks.thread].stop != threads[first].stop)
         fault_cause = "only some of a warp's lanes reach a shuffle or barrier";
     }
-  } while (threads[first].stop == AT_SHUFFLE && !fault_cause);
+  }
+  return ran;
 }
 
+// To the block's next cluster barrier or its end.
 static void run_block(void) {
-  memset(hooks.shared, 0xff, current->shared_bytes);
+  Stop stop;
+  block->started = true;
   do {
-    for (int first = 0; first < current->threads && !fault_cause; first += WARP_THREADS) {
-      run_warp(first);
-      if (!fault_cause && threads[first].stop != threads[0].stop)
-        fault_cause = "a barrier waits for threads that have left";
+    for (int first = 0; first < current->threads; first += WARP_THREADS) threads[first].stop = READY;
+    for (bool ran = true; ran;) {
+      ran = false;
+      for (int first = 0; first < current->threads; first += WARP_THREADS) ran |= run_warp(first);
     }
-  } while (threads[0].stop == AT_BARRIER && !fault_cause);
+    stop = threads[0].stop;
+    for (int first = 0; first < current->threads && !fault_cause; first += WARP_THREADS) {
+      if (threads[first].stop != stop) fault_cause = "a barrier waits for threads that have left";
+      if (threads[first].stop == AT_MAILBOX) fault_cause = "a thread waits for a bulk copy that never comes";
+    }
+  } while (stop == AT_BARRIER && !fault_cause);
+  for (int i = 0; stop == ENDED && i < block->mailbox_count && !fault_cause; i++) {
+    if (block->mailboxes[i].parcels.count > 0) fault_cause = "a block ends with a bulk copy on its way";
+  }
+}
+
+static void enter_block(int rank) {
+  block = &blocks[rank];
+  threads = block->threads;
+  hooks.shared = block->shared;
+}
+
+static void run_cluster(unsigned first_block) {
+  for (int rank = 0; rank < cluster_blocks; rank++) {
+    memset(blocks[rank].shared, 0xff, current->shared_bytes);
+    blocks[rank].mailbox_count = 0;
+    blocks[rank].started = false;
+  }
+  do {
+    for (int rank = 0; rank < cluster_blocks && !fault_cause; rank++) {
+      enter_block(rank);
+      hooks.block = first_block + rank;
+      run_block();
+      if (!fault_cause && threads[0].stop != blocks[0].threads[0].stop)
+        fault_cause = "a cluster's barrier waits for a block that has left";
+    }
+  } while (threads[0].stop != ENDED && !fault_cause);
 }
 
 bool block_run_grid(const Launch *launch, Error *error) {
   current = launch;
   fault_cause = NULL;
   hooks.blocks = launch->blocks;
-  hooks.shared = arena_alloc(&arena, launch->shared_bytes, 1);
-  for (int i = 0; i < launch->threads; i++) {
-    threads[i] = (Thread){0};
-    fiber_reset(i, run_thread);
+  cluster_blocks = (int)larger(launch->cluster, 1);
+  for (int rank = 0; rank < cluster_blocks; rank++) {
+    blocks[rank].shared = arena_alloc(&arena, launch->shared_bytes, 1);
+    enter_block(rank);
+    for (int i = 0; i < launch->threads; i++) {
+      threads[i] = (Thread){0};
+      fiber_reset(fiber_of(i), run_thread);
+    }
   }
-  for (hooks.block = 0; hooks.block < launch->blocks && !fault_cause; hooks.block++) run_block();
+  for (unsigned first = 0; first < launch->blocks && !fault_cause; first += cluster_blocks) run_cluster(first);
   arena_free(&arena);
   return !fault_cause || FAIL(error, STATUS_FAILED, "%s while running a kernel", fault_cause);
 }

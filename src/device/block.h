@@ -1,4 +1,4 @@
-// Runs an emulated kernel's blocks, one at a time.
+// Runs an emulated kernel's blocks, one cluster at a time.
 #pragma once
 
 #include "device/device.h"

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../templates/arguments.h"
 #include "base/process.h"
 #include "device/backends.h"
 #include "device/driver.h"
@@ -11,7 +12,7 @@
 enum { MULTIPROCESSORS = 16, RESIDENT_THREADS = 39, ARCH_MAJOR = 75, ARCH_MINOR = 76, OPT_IN_SHARED_BYTES = 97 };
 enum {
   MAX_DYNAMIC_SHARED_BYTES = 8,
-  SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10,
+  PROGRAMMATIC_STREAM_SERIALIZATION = 6,
   STREAM_NON_BLOCKING = 1,
   CAPTURE_THREAD_LOCAL = 1
 };
@@ -115,15 +116,23 @@ static bool find_kernel(void *module, const char *name, void **kernel, Error *er
 }
 
 static bool launch(const Launch *call, Error *error) {
-  if (call->shared_bytes > SHARED_BYTES_WITHOUT_OPT_IN &&
+  if (call->shared_bytes > fnt_shared_bytes_without_opt_in &&
       !driver_check(driver.set_function_attribute(call->kernel, MAX_DYNAMIC_SHARED_BYTES, call->shared_bytes),
                     "asking for shared memory", error)) {
     return false;
   }
   void *arguments[] = {(void *)call->argument};
-  return driver_check(
-      driver.launch(call->kernel, call->blocks, 1, 1, call->threads, 1, 1, call->shared_bytes, stream, arguments, NULL),
-      "launching a kernel", error);
+  // CUlaunchAttribute and CUlaunchConfig.
+  struct {
+    int id;
+    _Alignas(8) int value[16];
+  } early = {PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
+  const struct {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream, *attributes;
+    unsigned attribute_count;
+  } config = {{call->blocks, 1, 1}, {call->threads, 1, 1}, call->shared_bytes, stream, &early, call->dependent};
+  return driver_check(driver.launch_configured(&config, call->kernel, arguments, NULL), "launching a kernel", error);
 }
 
 static void destroy_recording(void *recording) { driver.destroy_instance(recording); }

@@ -28,6 +28,8 @@ typedef struct {
   unsigned blocks;
   int threads, shared_bytes;
   const void *argument;
+  int cluster;  // as the kernel was compiled; 0 is 1
+  bool dependent;
 } Launch;
 
 // What it returns lasts until the arena that was passed is freed. Calls take effect in order; `finish` waits for them.

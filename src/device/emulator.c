@@ -62,7 +62,8 @@ static bool load(Arena *owner, const char *path, void **module, Error *error) {
 static bool launch(const Launch *call, Error *error) {
   const bool legal = call->blocks >= 1 && call->blocks <= MAX_GRID_BLOCKS && call->threads >= WARP_THREADS &&
                      call->threads <= MAX_BLOCK_THREADS && call->threads % WARP_THREADS == 0 &&
-                     call->shared_bytes <= gpu.shared_bytes;
+                     call->shared_bytes <= gpu.shared_bytes && call->cluster <= MAX_CLUSTER_BLOCKS &&
+                     (call->cluster == 0 || call->blocks % call->cluster == 0);
   if (!legal) {
     return FAIL(error, STATUS_FAILED, "a GPU cannot launch %u blocks of %d threads with %d bytes of shared memory",
                 call->blocks, call->threads, call->shared_bytes);

@@ -55,7 +55,7 @@ typedef struct {
   void *sanitizer_state;
 } Fiber;
 
-static Fiber fibers[MAX_BLOCK_THREADS], *running;
+static Fiber fibers[MAX_CLUSTER_BLOCKS * MAX_BLOCK_THREADS], *running;
 static Context caller;
 static const void *caller_stack;
 static size_t caller_stack_size;
@@ -78,7 +78,7 @@ void fiber_reset(int index, void (*body)(void)) {
   }
   fiber->body = body;
   // Staggered, or every stack's top would compete for the same cache sets.
-  context_start(&fiber->context, fiber->stack, STACK_BYTES - (size_t)index * 5 * CACHE_LINE, enter);
+  context_start(&fiber->context, fiber->stack, STACK_BYTES - (size_t)index % MAX_BLOCK_THREADS * 5 * CACHE_LINE, enter);
 }
 
 void fiber_resume(int index) {

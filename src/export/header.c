@@ -18,8 +18,9 @@ static void put_tables(Text *text, const Pass *pass) {
   for (int i = 0; i < pass->points.count; i++) {
     const Choice *choice = &pass->points.items[i];
     const fnt_point entry = launcher_point(&choice->variant, &pass->ops[i].profile, sizes_rows(&choice->task.sizes));
-    text_printf(text, "    {%" PRId64 ", %" PRId64 ", %d, %d, %d, %d, %d, %u},\n", entry.columns, entry.rows,
-                entry.block_threads, entry.block_rows, entry.vector, entry.shared_bytes, entry.grid, entry.outer);
+    text_printf(text, "    {%" PRId64 ", %" PRId64 ", %" PRId64 ", %d, %d, %d, %d, %d, %u, %d, %d},\n", entry.columns,
+                entry.rows, entry.cluster, entry.block_threads, entry.block_rows, entry.vector, entry.shared_bytes,
+                entry.grid, entry.outer, entry.realigns, entry.dependent);
   }
   text_printf(text, "};\nstatic const fnt_routine fnt_%s = {%d, %d, %d, fnt_%s_operands, fnt_%s_points};\n\n",
               pass->tag, routine_rank(pass->routine), pass->routine->operands.count, pass->points.count, pass->tag,

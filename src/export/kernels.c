@@ -45,7 +45,7 @@ void put_source_kernels(Text *text, const Pass *passes, int count) {
   unsigned schedules = 0;
   bool with_sums = false;
   for (const Pass *pass = passes; pass < passes + count; pass++) {
-    for (int i = 0; i < pass->points.count; i++) schedules |= 1U << pass->points.items[i].variant.on[AXIS_SCHEDULE];
+    for (int i = 0; i < pass->points.count; i++) schedules |= variant_schedules(&pass->points.items[i].variant);
     with_sums |= routine_sum_count(pass->routine) > 0;
   }
   put_templates(text, TARGET_GPU, schedules, with_sums);

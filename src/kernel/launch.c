@@ -18,14 +18,18 @@ fnt_operand launcher_operand(const Operand *operand) {
 }
 
 fnt_point launcher_point(const Variant *variant, const Profile *profile, int64_t rows) {
-  return (fnt_point){profile->columns,
-                     rows,
-                     variant_block_threads(variant),
-                     variant->on[AXIS_ROWS],
-                     variant->on[AXIS_VECTOR],
-                     (int)variant_shared_bytes(variant, profile),
-                     variant->on[AXIS_GRID],
-                     variant_outer_dims(variant, profile)};
+  const int *on = variant->on;
+  return (fnt_point){.columns = profile->columns,
+                     .rows = rows,
+                     .cluster = on[AXIS_CLUSTER],
+                     .block_threads = variant_block_threads(variant),
+                     .block_rows = on[AXIS_ROWS],
+                     .vector = on[AXIS_COPY] == COPY_BULK ? fnt_piece_bytes : on[AXIS_VECTOR],
+                     .shared_bytes = (int)variant_shared_bytes(variant, profile),
+                     .grid = on[AXIS_GRID],
+                     .outer = variant_outer_dims(variant, profile),
+                     .realigns = on[AXIS_COPY] == COPY_REALIGN,
+                     .dependent = on[AXIS_LAUNCH] == LAUNCH_DEPENDENT};
 }
 
 fnt_routine launcher_routine(Arena *arena, const Profile *profile, const Variant *variant) {

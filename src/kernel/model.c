@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/integers.h"
+#include "kernel/launch.h"
 
 // What one multiprocessor must have on its way from memory to keep the bus busy.
 static const double BYTES_IN_FLIGHT = 40e3;
@@ -35,49 +36,88 @@ static double resident_blocks(const Variant *variant, const Profile *profile, co
   return floor(fmin(by_registers, fmin(by_shared, gpu->resident_threads / block)));
 }
 
-static double vector_cost(const Variant *variant, const Profile *profile) {
-  const int vector = variant->on[AXIS_VECTOR], element = profile->narrowest_streamed ? profile->narrowest_streamed : 2;
-  const double best = fmin(16.0 / element, profile->widest_vector);
-  return (vector > best ? 0.05 : profile->sums ? 0.04 : 0.1) * fabs(log2(vector / best));
+int best_vector(const Profile *profile) {
+  return (int)smaller(16 / (profile->narrowest_streamed ? profile->narrowest_streamed : 2), profile->widest_realigned);
+}
+
+int usable_multiprocessors(const GpuLimits *gpu, int cluster) {
+  const int usable = cluster > 2 ? gpu->multiprocessors * 10 / 11 : gpu->multiprocessors;
+  return (int)larger(usable / cluster, 1) * cluster;
+}
+
+Workload workload_of(const Profile *profile, const Sizes *sizes, const GpuLimits *gpu) {
+  Variant plain = {
+      {[AXIS_THREADS] = WARP_THREADS, [AXIS_ROWS] = 1, [AXIS_VECTOR] = profile->widest_vector, [AXIS_CLUSTER] = 1}};
+  while (plain.on[AXIS_VECTOR] > 1 && tuned_access(profile, &plain, sizes) == ACCESS_STRIDED)
+    plain.on[AXIS_VECTOR] /= 2;
+  return (Workload){profile, gpu, sizes_rows(sizes), plain.on[AXIS_VECTOR]};
+}
+
+static double vector_cost(const Variant *variant, const Workload *workload) {
+  const int vector = variant->on[AXIS_VECTOR], copy = variant->on[AXIS_COPY];
+  const double best = best_vector(workload->profile);
+  const bool misaligned = (copy == COPY_BULK ? best : vector) > workload->aligned_vector;
+  return (vector > best             ? 0.05
+          : workload->profile->sums ? 0.04
+                                    : 0.1) *
+             fabs(log2(vector / best)) +
+         (copy == COPY_REALIGN ? 0.1
+          : misaligned         ? 0.6
+                               : 0);
 }
 
 // Of a fixed grid: idle multiprocessors, blocks that must wait their turn, and the partial sums' own traffic.
-static double grid_cost(const Variant *variant, const Profile *profile, const Sizes *sizes, const GpuLimits *gpu,
-                        double blocks) {
+static double grid_cost(const Variant *variant, const Workload *workload, double blocks) {
   const int *on = variant->on;
-  const double each = (double)on[AXIS_GRID] / gpu->multiprocessors, rows = (double)sizes_rows(sizes);
-  const double partials = fmin(on[AXIS_GRID], rows / on[AXIS_ROWS]) * profile->sums * sizeof(float);
+  const Profile *profile = workload->profile;
+  const double each = (double)on[AXIS_GRID] / usable_multiprocessors(workload->gpu, on[AXIS_CLUSTER]);
+  const double rows = (double)workload->rows, teams = (double)on[AXIS_GRID] / on[AXIS_CLUSTER];
+  const double partials = fmin(teams, rows / on[AXIS_ROWS]) * profile->sums * sizeof(float);
   const double workspace_share = partials / (rows * fmax(1, profile->streamed_bytes + profile->written_bytes));
-  const bool rows_to_spare = rows >= 4.0 * gpu->multiprocessors;
+  const bool rows_to_spare = rows >= 4.0 * workload->gpu->multiprocessors;
   return 0.3 * outside(each, 1, fmax(blocks, 1)) +
          0.05 * outside(fmin(each, blocks) * variant_block_threads(variant), 384, 1024) +
          (rows_to_spare ? 2 * workspace_share + (workspace_share >= 0.05 ? 3 : 0) : 0) +
-         (profile->sums ? 0 : 0.1 + 0.1 * outside(rows / on[AXIS_GRID] / on[AXIS_ROWS], 3, INFINITY));
+         (profile->sums ? 0 : 0.1 + 0.1 * outside(rows / teams / on[AXIS_ROWS], 3, INFINITY));
 }
 
-double variant_cost(const Variant *variant, const Profile *profile, const Sizes *sizes, const GpuLimits *gpu) {
+// From the tile it is as good as any, if other blocks can load meanwhile. From memory it reads the row again.
+static double streaming_cost(const Variant *variant, const Profile *profile, double blocks) {
   const int *on = variant->on;
-  const double block = variant_block_threads(variant), held = held_columns(variant, profile),
-               rows = (double)sizes_rows(sizes);
-  const double busy =
-      (double)profile->columns / (double)(variant_steps(variant, profile) * on[AXIS_THREADS] * on[AXIS_VECTOR]);
-  const double blocks = resident_blocks(variant, profile, gpu);
-  double cost = 1 + 0.7 * (1 / busy - 1) + vector_cost(variant, profile) + (blocks < 1 ? 2 * (1 - blocks) + 0.2 : 0);
-  // A run of lanes that covers less than a cache line wastes requests.
-  cost += 0.1 * outside((double)on[AXIS_THREADS] * on[AXIS_VECTOR], fmin(64, (double)profile->columns), INFINITY);
-  if (on[AXIS_GRID] > 0) cost += grid_cost(variant, profile, sizes, gpu, blocks);
-  if (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING) return cost + 0.5 + 0.05 * outside(block, 512, 1024);
+  if (on[AXIS_COPY] != COPY_BULK)
+    return (on[AXIS_CLUSTER] > 1 && !profile->sums ? 0.4 : 0.5) + 0.05 * outside(on[AXIS_THREADS], 512, 1024);
+  return 0.12 + 0.1 * outside(blocks, 3, INFINITY) + 0.04 * outside(on[AXIS_THREADS], 256, 512) +
+         0.04 * outside((double)variant_steps(variant, profile), 4, 16);
+}
 
-  const double running = on[AXIS_GRID] > 0 ? fmin(blocks, (double)on[AXIS_GRID] / gpu->multiprocessors) : blocks;
+double variant_cost(const Variant *variant, const Workload *workload) {
+  const int *on = variant->on;
+  const Profile *profile = workload->profile;
+  const double block = variant_block_threads(variant), held = held_columns(variant, profile);
+  const double rows = (double)workload->rows, columns = (double)profile->columns,
+               multiprocessors = workload->gpu->multiprocessors;
+  const double busy =
+      columns / (double)(variant_steps(variant, profile) * on[AXIS_CLUSTER] * on[AXIS_THREADS] * on[AXIS_VECTOR]);
+  const double blocks = resident_blocks(variant, profile, workload->gpu);
+  const double all_bytes = rows * columns * fmax(profile->streamed_bytes, 1) / multiprocessors;
+  // Too little to fill the GPU, so latency is all: many blocks, short threads and no late loads.
+  const bool starved = all_bytes < BYTES_IN_FLIGHT;
+  double cost = 1 + 0.7 * (1 / busy - 1) + vector_cost(variant, workload) + (blocks < 1 ? 2 * (1 - blocks) + 0.2 : 0);
+  // A run of lanes that covers less than a cache line wastes requests.
+  cost += 0.1 * outside((double)on[AXIS_THREADS] * on[AXIS_VECTOR], fmin(64, columns), INFINITY);
+  if (on[AXIS_CLUSTER] > 1)
+    cost += 0.05 + 0.01 * log2(on[AXIS_CLUSTER]) +
+            0.1 * outside(columns / on[AXIS_CLUSTER], starved ? 2048 : 8192, INFINITY);
+  if (on[AXIS_GRID] > 0) cost += grid_cost(variant, workload, blocks);
+  if (starved) cost += 0.1 * log2(fmin(rows, multiprocessors) / fmin(ceil(rows / on[AXIS_ROWS]), multiprocessors));
+  if (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING) return cost + streaming_cost(variant, profile, blocks);
+  if (starved)
+    return cost + 0.05 * outside(held, 4, 16) + 0.03 * outside(block, 64, 1024) +
+           (on[AXIS_LOADS] == LOADS_LATE ? 0.03 : 0);
+
+  const double running = on[AXIS_GRID] > 0 ? fmin(blocks, on[AXIS_GRID] / multiprocessors) : blocks;
   const double ahead = on[AXIS_STAGES] > 0 ? on[AXIS_STAGES] : 0.6;
   const double in_flight = running * block * held * busy * fmax(profile->streamed_bytes, 1) * ahead;
-  const double all_bytes = rows * (double)profile->columns * fmax(profile->streamed_bytes, 1) / gpu->multiprocessors;
-  if (all_bytes < BYTES_IN_FLIGHT) {
-    // Too little to fill the GPU, so latency is all: many blocks, short threads and no late loads.
-    const double spread = fmin(rows, gpu->multiprocessors) / fmin(ceil(rows / on[AXIS_ROWS]), gpu->multiprocessors);
-    return cost + 0.1 * log2(spread) + 0.05 * outside(held, 4, 16) + 0.03 * outside(block, 64, 1024) +
-           (on[AXIS_LOADS] == LOADS_LATE ? 0.03 : 0);
-  }
   cost += 0.1 * outside(in_flight, BYTES_IN_FLIGHT, 3 * BYTES_IN_FLIGHT) +
           0.04 * outside(held, profile->sums ? 4 : 8, 24) + 0.1 * outside(held, 1, 40);
   if (on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT)

@@ -18,54 +18,94 @@ typedef struct {
 
 typedef struct {
   Arena *arena;
-  const Task *task;
-  const Profile *profile;
-  const GpuLimits *gpu;
-  Pins values[AXIS_COUNT];
+  const Pins *pins;
+  Workload workload;
   LIST(Ranked) found;
   Ranked refused;  // the likeliest that cannot run, to explain an empty space
   const char *objection;
 } Enumeration;
 
-static Pins usual_values(Arena *arena, Axis axis, const Profile *profile, const GpuLimits *gpu) {
-  static const int rows[] = {1, 2, 3, 4, 6, 8, 16, 32, 64, 128}, blocks_each[] = {0, 1, 2, 3, 4, 6, 8};
-  Pins values = {0};
-  for (int i = 0; axis == AXIS_ROWS && i < COUNT_OF(rows); i++) *PUSH(arena, &values) = rows[i];
-  for (int i = 0; axis == AXIS_GRID && i < COUNT_OF(blocks_each); i++)
-    *PUSH(arena, &values) = blocks_each[i] * gpu->multiprocessors;
-  if (values.count > 0) return values;
-  for (int value = AXES[axis].least; value <= AXES[axis].most; value++) {
-    const bool usual = axis == AXIS_THREADS  ? is_power_of_two(value) || value % WARP_THREADS == 0
-                       : axis == AXIS_VECTOR ? is_power_of_two(value)
-                       : axis == AXIS_LOADS  ? value == LOADS_LATE || profile->reused_bytes > 0
-                       : axis == AXIS_STAGES ? value < MAX_STAGES
-                                             : true;
-    if (usual) *PUSH(arena, &values) = value;
-  }
-  return values;
+// An axis's usual values depend on those before it here.
+static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,  AXIS_CLUSTER, AXIS_VECTOR, AXIS_THREADS,
+                                       AXIS_ROWS,     AXIS_LOADS, AXIS_STAGES,  AXIS_GRID,   AXIS_LAUNCH};
+
+enum { MOST_USUAL_VALUES = 64, LIKENESSES = 1 << 16, NARROWEST_FOR_CLUSTERS = 4096 };
+
+static bool is_usual_copy(const Workload *workload, int schedule, int copy) {
+  if (copy == COPY_BULK) return schedule != SCHEDULE_RESIDENT && workload->gpu->arch >= FIRST_CLUSTER_ARCH;
+  return copy == COPY_PLAIN ||
+         (schedule != SCHEDULE_STREAMING && workload->aligned_vector < best_vector(workload->profile));
 }
 
-static void enumerate(Enumeration *all, Variant variant, Axis axis) {
-  const bool block_too_large = axis > AXIS_ROWS && variant_block_threads(&variant) > MAX_BLOCK_THREADS;
-  if (block_too_large && (all->objection || all->found.count > 0)) return;
-  if (axis < AXIS_COUNT) {
-    for (int i = 0; i < all->values[axis].count; i++) {
-      variant.on[axis] = all->values[axis].items[i];
-      enumerate(all, variant, axis + 1);
-    }
-    return;
+static bool is_usual(const Workload *workload, const int *on, Axis axis, int value) {
+  const Profile *profile = workload->profile;
+  switch (axis) {
+    case AXIS_COPY: return is_usual_copy(workload, on[AXIS_SCHEDULE], value);
+    case AXIS_CLUSTER:
+      return value == 1 || (is_power_of_two(value) && workload->gpu->arch >= FIRST_CLUSTER_ARCH &&
+                            profile->reductions > 0 && profile->columns >= NARROWEST_FOR_CLUSTERS);
+    case AXIS_LOADS:
+      return value == LOADS_LATE || (profile->reused_bytes > 0 && on[AXIS_SCHEDULE] != SCHEDULE_STREAMING);
+    case AXIS_STAGES: return value == 0 || (on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT && on[AXIS_COPY] != COPY_REALIGN);
+    case AXIS_LAUNCH: return value == LAUNCH_ORDINARY;
+    default: return true;
   }
-  const char *objection = variant_objection(&variant, all->profile);
+}
+
+static int usual_grids(const Workload *workload, const int *on, int *values) {
+  static const int blocks_each[] = {1, 2, 3, 4, 6, 8};
+  const bool fixed = on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT ||
+                     (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING && workload->profile->sums > 0);
+  for (int i = 0; i < COUNT_OF(blocks_each); i++)
+    values[i] = fixed ? blocks_each[i] * usable_multiprocessors(workload->gpu, on[AXIS_CLUSTER]) : 0;
+  return fixed ? COUNT_OF(blocks_each) : 1;
+}
+
+static int usual_values(const Workload *workload, const int *on, Axis axis, int *values) {
+  static const int rows[] = {1, 2, 3, 4, 6, 8, 16, 32, 64, 128};
+  int count = 0;
+  if (axis == AXIS_GRID) return usual_grids(workload, on, values);
+  if (axis == AXIS_ROWS) {
+    const bool one = on[AXIS_SCHEDULE] == SCHEDULE_STREAMING || on[AXIS_CLUSTER] > 1;
+    for (; count < (one ? 1 : COUNT_OF(rows)) && rows[count] * on[AXIS_THREADS] <= MAX_BLOCK_THREADS; count++)
+      values[count] = rows[count];
+    return count;
+  }
+  const bool doubles = axis == AXIS_THREADS || axis == AXIS_VECTOR;
+  for (int value = AXES[axis].least; value <= AXES[axis].most;
+       value += doubles ? (int)smaller(value, WARP_THREADS) : 1) {
+    if (is_usual(workload, on, axis, value)) values[count++] = value;
+  }
+  return count;
+}
+
+static void consider(Enumeration *all, const Variant *variant) {
+  const char *objection = variant_objection(variant, all->workload.profile);
   if (objection && all->found.count > 0) return;
-  const Ranked ranked = {variant, variant_cost(&variant, all->profile, &all->task->sizes, all->gpu)};
+  const Ranked ranked = {*variant, variant_cost(variant, &all->workload)};
   if (!objection) {
     *PUSH(all->arena, &all->found) = ranked;
     return;
   }
-  const double unlikeliness = ranked.cost + HOPELESS_COST * (variant_block_threads(&variant) % WARP_THREADS != 0);
+  const double unlikeliness = ranked.cost + HOPELESS_COST * (variant_block_threads(variant) % WARP_THREADS != 0);
   if (all->objection && !(unlikeliness < all->refused.cost)) return;
   all->objection = objection;
-  all->refused = (Ranked){variant, isnan(unlikeliness) ? INFINITY : unlikeliness};
+  all->refused = (Ranked){*variant, isnan(unlikeliness) ? INFINITY : unlikeliness};
+}
+
+static void enumerate(Enumeration *all, Variant *variant, int depth) {
+  if (depth == AXIS_COUNT) {
+    consider(all, variant);
+    return;
+  }
+  const Axis axis = ORDER[depth];
+  int usual[MOST_USUAL_VALUES];
+  const Pins *pins = &all->pins[axis];
+  const int count = pins->count ? pins->count : usual_values(&all->workload, variant->on, axis, usual);
+  for (int i = 0; i < count; i++) {
+    variant->on[axis] = pins->count ? pins->items[i] : usual[i];
+    enumerate(all, variant, depth + 1);
+  }
 }
 
 static int cheapest_first(const void *a, const void *b) {
@@ -76,22 +116,19 @@ static int cheapest_first(const void *a, const void *b) {
   return first->variant.on[axis] - second->variant.on[axis];
 }
 
-static Enumeration enumerate_sorted(Arena *arena, const Task *task, const Profile *profile, const GpuLimits *gpu) {
-  Enumeration all = {.arena = arena, .task = task, .profile = profile, .gpu = gpu};
-  for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
-    all.values[axis] =
-        task->problem->space[axis].count ? task->problem->space[axis] : usual_values(arena, axis, profile, gpu);
-  }
-  enumerate(&all, (Variant){{[AXIS_VECTOR] = 1}}, 0);
+static Enumeration enumerate_sorted(Arena *arena, const Pins *pins, Workload workload) {
+  Enumeration all = {arena, pins, .workload = workload};
+  enumerate(&all, &(Variant){{0}}, 0);
   if (all.found.count > 1) qsort(all.found.items, all.found.count, sizeof(Ranked), cheapest_first);
   return all;
 }
 
 // Under batch_invariant every point must add up a row in one order: that of the best variant for very many rows.
 static void keep_one_order(Enumeration *all) {
-  Task many = *all->task;
-  for (int dim = 0; dim < many.sizes.rank - 1; dim++) many.sizes.of[dim] = dim == many.sizes.rank - 2 ? 1 << 20 : 1;
-  const Variant model = enumerate_sorted(all->arena, &many, all->profile, all->gpu).found.items[0].variant;
+  Workload many = all->workload;
+  many.rows = 1 << 20;
+  many.aligned_vector = many.profile->widest_vector;
+  const Variant model = enumerate_sorted(all->arena, all->pins, many).found.items[0].variant;
   int kept = 0;
   for (int i = 0; i < all->found.count; i++) {
     if (variants_give_same_bits(&all->found.items[i].variant, &model)) all->found.items[kept++] = all->found.items[i];
@@ -99,9 +136,13 @@ static void keep_one_order(Enumeration *all) {
   all->found.count = kept;
 }
 
-static bool alike(const Variant *a, const Variant *b) {
-  return variants_give_same_bits(a, b) && a->on[AXIS_SCHEDULE] == b->on[AXIS_SCHEDULE] &&
-         a->on[AXIS_ROWS] == b->on[AXIS_ROWS];
+// The same for variants that differ only in `loads`, `grid` and `stages`, and seldom for others.
+static unsigned likeness(const Variant *variant) {
+  uint64_t state = 0;
+  for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
+    if (axis != AXIS_LOADS && axis != AXIS_GRID && axis != AXIS_STAGES) state = random_next(&state) + variant->on[axis];
+  }
+  return random_next(&state) % LIKENESSES;
 }
 
 // Keeps the best of each schedule however poor it looks, so that there is always something to fall back on.
@@ -109,13 +150,12 @@ static void thin_out(Enumeration *all) {
   Ranked *found = all->found.items;
   const double limit = HOPELESS_COST * found[0].cost;
   bool seen[SCHEDULE_STREAMING + 1] = {0};
-  int kept = 0;
+  int kept = 0, *alike = NEW(all->arena, int, LIKENESSES);
   for (int i = 0; i < all->found.count; i++) {
     Ranked next = found[i];
     if (next.cost > limit && seen[next.variant.on[AXIS_SCHEDULE]]) continue;
     seen[next.variant.on[AXIS_SCHEDULE]] = true;
-    for (int better = 0; better < kept; better++)
-      next.cost += LIKENESS_COST * alike(&found[better].variant, &next.variant);
+    next.cost += LIKENESS_COST * alike[likeness(&next.variant)]++;
     found[kept++] = next;
   }
   all->found.count = kept;
@@ -125,7 +165,7 @@ static void thin_out(Enumeration *all) {
 bool rank_variants(Arena *arena, const Task *task, const Profile *profile, const GpuLimits *gpu, Variants *ranked,
                    Error *error) {
   Arena scratch = {0};
-  Enumeration all = enumerate_sorted(&scratch, task, profile, gpu);
+  Enumeration all = enumerate_sorted(&scratch, task->problem->space, workload_of(profile, &task->sizes, gpu));
   *ranked = (Variants){0};
   if (all.found.count > 0) {
     if (task->problem->batch_invariant && task->direction == FORWARD) keep_one_order(&all);
@@ -145,19 +185,4 @@ bool rank_variants(Arena *arena, const Task *task, const Profile *profile, const
       "%s: %s cannot be scheduled: in_place overwrites columns that other threads read, so a row must fit in "
       "registers, and this one is too wide",
       task->problem->source, task_text(arena, task));
-}
-
-Variants shortlist(Arena *arena, Variants ranked, int count) {
-  bool *chosen = NEW(arena, bool, ranked.count), seen[SCHEDULE_STREAMING + 1] = {0};
-  int room = count;
-  for (int i = 0; i < ranked.count && room > 0; i++) {
-    chosen[i] = !seen[ranked.items[i].on[AXIS_SCHEDULE]];
-    seen[ranked.items[i].on[AXIS_SCHEDULE]] = true;
-    room -= chosen[i];
-  }
-  Variants list = {0};
-  for (int i = 0; i < ranked.count; i++) {
-    if (chosen[i] || room-- > 0) *PUSH(arena, &list) = ranked.items[i];
-  }
-  return list;
 }

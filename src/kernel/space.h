@@ -9,5 +9,3 @@ typedef LIST(Variant) Variants;
 // Those that are legal and that the spec's `space` allows. Having none is bad input.
 bool rank_variants(Arena *arena, const Task *task, const Profile *profile, const GpuLimits *gpu, Variants *ranked,
                    Error *error);
-// The best `count`, but with at least one of each schedule where there is room, the general one included.
-Variants shortlist(Arena *arena, Variants ranked, int count);

@@ -9,6 +9,7 @@
 
 // Past this, registers spill and chains of additions outgrow the error bound.
 enum { MOST_HELD_COLUMNS = 128 };
+enum { PIECE_BYTES = 16, MAILBOX_BYTES = 8, LINE_BYTES = 128 };
 
 const char *variant_text(Arena *arena, const Variant *variant) {
   Text text = {.arena = arena};
@@ -48,6 +49,7 @@ bool variants_equal(const Variant *a, const Variant *b) { return memcmp(a->on, b
 
 bool variants_give_same_bits(const Variant *a, const Variant *b) {
   return a->on[AXIS_THREADS] == b->on[AXIS_THREADS] && a->on[AXIS_VECTOR] == b->on[AXIS_VECTOR] &&
+         a->on[AXIS_CLUSTER] == b->on[AXIS_CLUSTER] &&
          (a->on[AXIS_SCHEDULE] == SCHEDULE_STREAMING) == (b->on[AXIS_SCHEDULE] == SCHEDULE_STREAMING);
 }
 
@@ -73,7 +75,7 @@ static bool vector_fits(const Routine *routine, int64_t columns, int vector) {
     if (node.span > SPAN_COLUMN && node.span % vector != 0) return false;
     if (node.op == OP_ROTATE_HALF && vector % width != 0 && width / 2 % vector != 0) return false;
   }
-  return columns % vector == 0;
+  return vector <= columns;
 }
 
 static bool reads_overwritten_across(const Routine *routine) {
@@ -91,9 +93,10 @@ static bool reads_overwritten_across(const Routine *routine) {
 }
 
 Profile routine_profile(const Routine *routine, int64_t columns) {
-  Profile profile = {routine, columns, MAX_VECTOR, .sums = routine_sum_count(routine),
+  Profile profile = {routine, columns, .widest_realigned = MAX_VECTOR, .sums = routine_sum_count(routine),
                      .defers_stores = reads_overwritten_across(routine)};
-  while (!vector_fits(routine, columns, profile.widest_vector)) profile.widest_vector /= 2;
+  while (!vector_fits(routine, columns, profile.widest_realigned)) profile.widest_realigned /= 2;
+  profile.widest_vector = (int)smaller(profile.widest_realigned, columns & -columns);
   Arena arena = {0};
   const int *uses = routine_count_uses(&arena, routine);
   for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
@@ -118,8 +121,16 @@ Profile routine_profile(const Routine *routine, int64_t columns) {
   return profile;
 }
 
+unsigned variant_schedules(const Variant *variant) {
+  return 1U << variant->on[AXIS_SCHEDULE] | (variant->on[AXIS_CLUSTER] > 1) << SCHEDULE_STREAMING;
+}
+
+static int64_t row_vectors(const Variant *variant, const Profile *profile) {
+  return divide_up(profile->columns, variant->on[AXIS_VECTOR]);
+}
+
 int64_t variant_steps(const Variant *variant, const Profile *profile) {
-  return divide_up(profile->columns / variant->on[AXIS_VECTOR], variant->on[AXIS_THREADS]);
+  return divide_up(row_vectors(variant, profile), (int64_t)variant->on[AXIS_CLUSTER] * variant->on[AXIS_THREADS]);
 }
 
 unsigned variant_outer_dims(const Variant *variant, const Profile *profile) {
@@ -127,15 +138,60 @@ unsigned variant_outer_dims(const Variant *variant, const Profile *profile) {
   return routine_sum_dims(profile->routine) | (holds_reused ? profile->reused_dims : 0);
 }
 
-// The schedules assert that this is what they use.
+// Of one stage of the tile in templates/tile.cuh.
+static int64_t tile_bytes(const Variant *variant, const Profile *profile) {
+  const int *on = variant->on;
+  const bool realigns = on[AXIS_COPY] == COPY_REALIGN;
+  const int64_t columns =
+      smaller(row_vectors(variant, profile), variant_steps(variant, profile) * on[AXIS_THREADS]) * on[AXIS_VECTOR];
+  int64_t bytes = 0;
+  for (int i = 0; i < profile->routine->operands.count; i++) {
+    const Operand *operand = routine_operand(profile->routine, i);
+    const bool leaves_by_tile = realigns && operand->role == ROLE_OUTPUT && operand->layout.span == SPAN_COLUMN;
+    if (leaves_by_tile || operand_is_streamed(profile->routine, operand))
+      bytes += round_up(columns * DTYPES[operand->dtype].bytes, PIECE_BYTES) + (realigns ? PIECE_BYTES : 0);
+  }
+  return bytes * on[AXIS_ROWS];
+}
+
+// The schedules assert that this is enough. It covers the plain ring, which older GPUs run in place of bulk copies.
 int64_t variant_shared_bytes(const Variant *variant, const Profile *profile) {
-  const int64_t block = variant_block_threads(variant), vector = variant->on[AXIS_VECTOR], fp32 = sizeof(float);
+  const int *on = variant->on;
+  const int64_t block = variant_block_threads(variant), vector = on[AXIS_VECTOR], fp32 = sizeof(float);
   const int64_t shares =
-      variant->on[AXIS_THREADS] > WARP_THREADS ? 2 * fp32 * profile->reductions * (block / WARP_THREADS) : 0;
-  const int64_t ring =
-      variant->on[AXIS_STAGES] * block * variant_steps(variant, profile) * vector * profile->streamed_bytes;
-  const bool exchanges = variant->on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT && profile->sums > 0;
-  return larger(round_up(shares, 16) + ring, exchanges ? block * vector * fp32 : 0);
+      (on[AXIS_THREADS] > WARP_THREADS ? block / WARP_THREADS : 0) + (on[AXIS_CLUSTER] > 1 ? on[AXIS_CLUSTER] : 0);
+  const int64_t stages = larger(on[AXIS_STAGES], 1),
+                reducer = round_up(2 * fp32 * profile->reductions * shares, PIECE_BYTES);
+  const int64_t start = on[AXIS_COPY] == COPY_BULK ? round_up(reducer + stages * MAILBOX_BYTES, LINE_BYTES) : reducer;
+  const int64_t ring = on[AXIS_STAGES] * block * variant_steps(variant, profile) * vector * profile->streamed_bytes;
+  const int64_t tile = on[AXIS_COPY] == COPY_PLAIN ? 0 : stages * tile_bytes(variant, profile);
+  const bool exchanges = on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT && profile->sums > 0;
+  return start + larger(larger(ring, tile), exchanges ? block * vector * fp32 : 0);
+}
+
+static const char *cluster_objection(const Variant *variant, const Profile *profile) {
+  const int *on = variant->on;
+  if (on[AXIS_CLUSTER] == 1) return NULL;
+  if (on[AXIS_ROWS] > 1) return "a cluster takes one row at a time";
+  if (profile->defers_stores) return "a cluster's blocks would overwrite columns that the others have yet to read";
+  const int64_t slice = variant_steps(variant, profile) * on[AXIS_THREADS];
+  return (on[AXIS_CLUSTER] - 1) * slice < row_vectors(variant, profile) ? NULL
+                                                                        : "the row is too narrow for this cluster";
+}
+
+static const char *copy_objection(const Variant *variant, const Profile *profile) {
+  const int *on = variant->on;
+  if (on[AXIS_COPY] == COPY_REALIGN) {
+    if (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING || on[AXIS_STAGES] > 0)
+      return "rows are realigned only without streaming or stages";
+    return on[AXIS_VECTOR] >= 4 ? NULL : "realigning needs vectors of 4 or more";
+  }
+  if (on[AXIS_COPY] != COPY_BULK) return NULL;
+  if (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING ? profile->sums > 0 : on[AXIS_STAGES] == 0)
+    return "bulk copies need stages, or streaming with no sums over rows";
+  const int64_t bytes = profile->narrowest_streamed;
+  return bytes > 0 && profile->columns * bytes % PIECE_BYTES == 0 ? NULL
+                                                                  : "bulk copies need rows of a multiple of 16 bytes";
 }
 
 static const char *schedule_objection(const Variant *variant, const Profile *profile) {
@@ -160,13 +216,16 @@ static const char *schedule_objection(const Variant *variant, const Profile *pro
 const char *variant_objection(const Variant *variant, const Profile *profile) {
   const int threads = variant->on[AXIS_THREADS], vector = variant->on[AXIS_VECTOR],
             block = variant_block_threads(variant);
-  if (!is_power_of_two(vector) || vector > profile->widest_vector)
+  if (!is_power_of_two(vector) ||
+      vector > (variant->on[AXIS_COPY] == COPY_REALIGN ? profile->widest_realigned : profile->widest_vector))
     return "the vector does not divide the row and its groups";
   if (!is_power_of_two(threads) && threads % WARP_THREADS != 0)
     return "threads is neither a power of two nor a multiple of 32";
   if (block % WARP_THREADS != 0 || block > MAX_BLOCK_THREADS)
     return "threads times rows is not a multiple of 32 up to 1024";
   const char *objection = schedule_objection(variant, profile);
+  if (!objection) objection = cluster_objection(variant, profile);
+  if (!objection) objection = copy_objection(variant, profile);
   if (objection) return objection;
   return variant_shared_bytes(variant, profile) > PORTABLE_SHARED_BYTES
              ? "it needs more shared memory than some GPUs have"

@@ -1,8 +1,12 @@
 #include "tune/search.h"
 
+#include "base/integers.h"
 #include "base/process.h"
+#include "kernel/shortlist.h"
 
-enum { RACERS = 6 };
+enum { RACERS = 6, SEEDS = 3 };
+// A timed search of at least this many variants spends half of them around the fastest so far, in two rounds.
+enum { FEWEST_TO_CLIMB = 16, CLIMBS = 2 };
 
 typedef struct {
   Arena *arena;
@@ -11,6 +15,8 @@ typedef struct {
   const SearchOptions *options;
   SearchResult *result;
   Error *error;
+  double start;
+  int total;  // variants to try
 } Search;
 
 static Builds builds_for(const Worker *worker, const Plan *plan, Variants variants) {
@@ -104,20 +110,54 @@ static int leaders(const SearchResult *result, Attempt **best, int room) {
   return count;
 }
 
-static bool try_all(const Search *search) {
+static bool out_of_time(const Search *search) {
+  const double budget = search->options->budget;
+  return budget > 0 && seconds_now() - search->start > budget && leaders(search->result, &(Attempt *){0}, 1);
+}
+
+static bool try_each(const Search *search, Variants variants) {
+  if (variants.count == 0 || out_of_time(search)) return true;
   const SearchOptions *options = search->options;
-  const double start = seconds_now();
-  Builds builds =
-      builds_for(search->worker, search->plan, shortlist(search->arena, search->plan->ranked, options->max_variants));
+  Builds builds = builds_for(search->worker, search->plan, variants);
   builds_start(search->arena, &builds, options->jobs);
   bool going = true;
-  for (int i = 0; going && i < builds.variants.count; i++) {
-    Attempt *leader;
-    if (options->budget > 0 && seconds_now() - start > options->budget && leaders(search->result, &leader, 1)) break;
-    if (options->on_progress) options->on_progress(&search->plan->task, i, builds.variants.count);
+  for (int i = 0; going && i < variants.count && !out_of_time(search); i++) {
+    if (options->on_progress) options->on_progress(&search->plan->task, search->result->attempts.count, search->total);
     going = try_variant(search, &builds, i);
   }
   builds_stop(&builds);
+  return going;
+}
+
+// What won nearby comes first, since a budget may leave time for little else.
+static Variants opening(const Search *search, Variants hints, int count) {
+  const Variants ranked = search->plan->ranked;
+  Variants list = nearest_variants(search->arena, ranked, hints, (Variants){0}, count / 4);
+  const Variants hinted = list, modelled = shortlist(search->arena, ranked, count - list.count);
+  for (int i = 0; i < modelled.count; i++) {
+    if (!variants_include(hinted, &modelled.items[i])) *PUSH(search->arena, &list) = modelled.items[i];
+  }
+  return list;
+}
+
+static Variants around_leaders(const Search *search, int count) {
+  Attempt *best[SEEDS];
+  Variants seeds = {0}, tried = {0};
+  const int found = leaders(search->result, best, SEEDS);
+  for (int i = 0; i < found; i++) *PUSH(search->arena, &seeds) = best[i]->variant;
+  if (found == 0) *PUSH(search->arena, &seeds) = search->plan->ranked.items[0];
+  for (int i = 0; i < search->result->attempts.count; i++)
+    *PUSH(search->arena, &tried) = search->result->attempts.items[i].variant;
+  return nearest_variants(search->arena, search->plan->ranked, seeds, tried, count);
+}
+
+static bool try_all(const Search *search, Variants hints) {
+  const bool climbs = search->worker->settings.device.kind == DEVICE_CUDA && search->total >= FEWEST_TO_CLIMB &&
+                      search->total < search->plan->ranked.count;
+  if (!climbs) return try_each(search, shortlist(search->arena, search->plan->ranked, search->total));
+  bool going = try_each(search, opening(search, hints, search->total / 2));
+  for (int left = CLIMBS; going && left > 0; left--)
+    going = try_each(search, around_leaders(search, (search->total - search->result->attempts.count) / left));
   return going;
 }
 
@@ -175,9 +215,10 @@ static bool pick_winner(const Search *search) {
   return true;
 }
 
-bool search(Arena *arena, Worker *worker, const Plan *plan, const SearchOptions *options, SearchResult *result,
-            Error *error) {
+bool search(Arena *arena, Worker *worker, const Plan *plan, const SearchOptions *options, Variants hints,
+            SearchResult *result, Error *error) {
   *result = (SearchResult){0};
-  const Search state = {arena, worker, plan, options, result, error};
-  return try_all(&state) && pick_winner(&state);
+  const Search state = {arena,  worker, plan,          options,
+                        result, error,  seconds_now(), (int)smaller(options->max_variants, plan->ranked.count)};
+  return try_all(&state, hints) && pick_winner(&state);
 }

@@ -27,9 +27,9 @@ typedef struct {
   Coverage coverage;
 } SearchResult;
 
-// False only for what is no variant's fault.
-bool search(Arena *arena, Worker *worker, const Plan *plan, const SearchOptions *options, SearchResult *result,
-            Error *error);
+// `hints` are variants that did well on like tasks. False only for what is no variant's fault.
+bool search(Arena *arena, Worker *worker, const Plan *plan, const SearchOptions *options, Variants hints,
+            SearchResult *result, Error *error);
 
 // All that checking these variants in full will need, not yet started.
 Builds full_builds(const Worker *worker, const Plan *plan, Variants variants);

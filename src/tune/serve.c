@@ -7,6 +7,8 @@
 #include "tune/protocol.h"
 
 enum { BRIEF_ROUNDS = 3, RACE_ROUNDS = 15 };
+// A variant that takes this many times the best time in its first round gets no more.
+static const double LOST = 1.1;
 
 typedef struct {
   Arena rig_arena, task_arena, fixture_arena;
@@ -17,6 +19,7 @@ typedef struct {
   KernelOp op;
   Fixture *fixture;  // these two are made when first needed
   Stopwatch *stopwatch;
+  double best_us;  // of the variants screened; 0 before the first
 } Server;
 
 static void drop_fixture(Server *server) {
@@ -29,6 +32,7 @@ static bool begin_task(Server *server, const Request *request, Error *error) {
   drop_fixture(server);
   arena_free(arena);
   server->stopwatch = NULL;
+  server->best_us = 0;
   server->settings = request->settings;
   char *text = arena_alloc(arena, request->spec_bytes + 1, 1),
        *directory = arena_alloc(arena, request->directory_bytes + 1, 1);
@@ -56,6 +60,16 @@ static bool time_variants(Server *server, Kernels *kernels, int count, int round
   return stopwatch_race(server->stopwatch, kernels, count, rounds, us, copy_us, error);
 }
 
+static bool time_briefly(Server *server, Kernels *kernels, double *us, Error *error) {
+  if (server->best_us > 0) {
+    if (!time_variants(server, kernels, 1, 1, us, NULL, error)) return false;
+    if (*us > LOST * server->best_us) return true;
+  }
+  if (!time_variants(server, kernels, 1, BRIEF_ROUNDS, us, NULL, error)) return false;
+  if (server->best_us == 0 || *us < server->best_us) server->best_us = *us;
+  return true;
+}
+
 static bool screen(Server *server, Kernels *kernels, Reply *reply) {
   const Scenario scenario = tuned_scenario(&server->task, &server->rig.info, server->settings.seed);
   bool passed = true;
@@ -69,7 +83,7 @@ static bool screen(Server *server, Kernels *kernels, Reply *reply) {
     drop_fixture(server);
     return false;
   }
-  return !server->rig.device->replay || time_variants(server, kernels, 1, BRIEF_ROUNDS, reply->us, NULL, &reply->error);
+  return !server->rig.device->replay || time_briefly(server, kernels, reply->us, &reply->error);
 }
 
 static bool answer(Server *server, Arena *arena, const Request *request, Reply *reply) {

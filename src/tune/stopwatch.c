@@ -67,7 +67,7 @@ static bool record_copies(Stopwatch *stopwatch, Error *error) {
       const Address from = slab + 2 * half * (call % stopwatch->sets);
       arguments[call] = (Probe){.address = from, .result = from + half, .count = vectors, .columns = threads[kind]};
       launches[call] = (Launch){rig->probes[PROBE_COPY], (unsigned)divide_up(vectors, threads[kind]), threads[kind], 0,
-                                &arguments[call]};
+                                .argument = &arguments[call]};
     }
     if (!rig->device->record(stopwatch->arena, launches, stopwatch->calls, &stopwatch->copies[kind], error))
       return false;

@@ -4,6 +4,7 @@
 
 #include "base/process.h"
 #include "compile/nvrtc.h"
+#include "tune/nearby.h"
 
 static const char *hash_text(Arena *arena, Hash hash) { return arena_printf(arena, "%s", hash.hex); }
 
@@ -48,6 +49,10 @@ static bool check_again(Arena *arena, Tuner *tuner, const Plan *plan, const Vari
     return store_remove(tuner->store, stored, error);
   }
   stored->check_hash = what_is_checked(arena, plan, variant, tuned->winner.nvrtc);
+  // A regression run rebuilds from the stored spec, so that must have today's `check`.
+  stored->spec = tuned->winner.spec;
+  stored->directory = tuned->winner.directory;
+  name_winner(arena, &plan->task, stored);
   if (strcmp(build.hash.hex, stored->cubin_hash) == 0) {
     stored->source_hash = hash_text(arena, variant_source_hash(&plan->op, variant));
     stored->nvrtc = tuned->winner.nvrtc;
@@ -78,8 +83,11 @@ static bool look_up(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, 
 
 static bool search_and_store(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, Error *error) {
   SearchResult result;
+  Variants hints = {0};
+  const bool timed = tuner->worker.settings.device.kind == DEVICE_CUDA;
   if (!store_check_writable(tuner->store, error) ||
-      !search(arena, &tuner->worker, plan, &tuner->search, &result, error))
+      (timed && !nearby_winners(arena, tuner->store, &plan->task, &tuned->winner, &hints, error)) ||
+      !search(arena, &tuner->worker, plan, &tuner->search, hints, &result, error))
     return false;
   for (int i = 0; i < result.attempts.count; i++) {
     const Attempt *attempt = &result.attempts.items[i];

@@ -121,10 +121,18 @@ class Draft:
         vector = self.random.choice([self.unit, self.unit, max(self.unit // 2, 1)])
         space = {"schedule": schedule, "vector": vector}
         if schedule == "streaming":
-            return self.spec | {"space": space | {"threads": self.random.choice([32, 64, 96])}}
-        space |= {"threads": self.random.choice(threads), "loads": self.random.choice(["late", "early"])}
+            space["threads"] = self.random.choice([32, 64, 96])
+        else:
+            space |= {"threads": self.random.choice(threads), "loads": self.random.choice(["late", "early"])}
         if schedule == "persistent" and vector >= 4:
             space["stages"] = self.random.choice([0, 1, 2])
+        may_go_in_bulk = space.get("stages") or (schedule == "streaming" and not backward)
+        if may_go_in_bulk and self.columns % 16 == 0 and self.chance(0.7):
+            space["copy"] = "bulk"
+        elif schedule != "streaming" and not space.get("stages") and vector >= 4 and self.chance(0.5):
+            space["copy"] = "realign"
+        if not in_place and 32 <= space["threads"] < self.columns // vector and self.chance(0.6):
+            space["cluster"] = 2
         return self.spec | {"space": space}
 
 

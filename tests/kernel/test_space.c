@@ -4,7 +4,7 @@
 
 #include "../spec/specs.h"
 #include "kernel/launch.h"
-#include "kernel/space.h"
+#include "kernel/shortlist.h"
 
 static Profile profile_of(const Task *task) { return routine_profile(task_routine(task), sizes_columns(&task->sizes)); }
 

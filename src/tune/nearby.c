@@ -1,0 +1,50 @@
+#include "tune/nearby.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernel/shortlist.h"
+#include "spec/json.h"
+#include "store/shipped.h"
+
+enum { MOST_HINTS = 3 };
+
+typedef struct {
+  Variant variant;
+  double distance;
+} Hint;
+
+static int64_t stored_columns(Arena *arena, const Winner *winner) {
+  const cJSON *sizes = json_own(arena, cJSON_Parse(winner->sizes));
+  const double columns = cJSON_GetNumberValue(cJSON_GetArrayItem(sizes, cJSON_GetArraySize(sizes) - 1));
+  return columns >= 1 && columns <= MAX_COLUMNS ? (int64_t)columns : 0;
+}
+
+// Keeps `best` in order.
+static void consider(Arena *arena, const Winner *winner, const Task *task, const Winner *wanted, Hint *best) {
+  if (winner->us == 0 || strcmp(winner->name, wanted->name) != 0 || strcmp(winner->pass, wanted->pass) != 0) return;
+  const int64_t columns = sizes_columns(&task->sizes), its_columns = stored_columns(arena, winner);
+  Variant variant;
+  Error ignored;
+  if (its_columns == 0 || !variant_parse(winner->variant, &variant, &ignored)) return;
+  const double distance = 2 * fabs(log2((double)columns / (double)its_columns)) +
+                          fabs(log2((double)wanted->bytes / (double)winner->bytes)) +
+                          (strcmp(winner->device, wanted->device) != 0);
+  int place = MOST_HINTS;
+  for (; place > 0 && distance < best[place - 1].distance; place--) best[place] = best[place - 1];
+  best[place] = (Hint){variant_for_width(variant, its_columns, columns), distance};
+}
+
+bool nearby_winners(Arena *arena, Store *store, const Task *task, const Winner *wanted, Variants *hints, Error *error) {
+  Arena scratch = {0};
+  Hint best[MOST_HINTS + 1];
+  for (int i = 0; i < MOST_HINTS; i++) best[i].distance = INFINITY;
+  Stores stores = {0};
+  Winners winners = {0};
+  bool read = shipped_open(&scratch, &stores, error) && store_winners(store, &scratch, NULL, &winners, error);
+  for (int i = 0; read && i < stores.count; i++) read = store_winners(stores.items[i], &scratch, NULL, &winners, error);
+  for (int i = 0; i < winners.count; i++) consider(&scratch, &winners.items[i], task, wanted, best);
+  for (int i = 0; i < MOST_HINTS && isfinite(best[i].distance); i++) *PUSH(arena, hints) = best[i].variant;
+  arena_free(&scratch);
+  return read;
+}

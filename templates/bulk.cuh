@@ -1,0 +1,40 @@
+// Fills stages of the tile by bulk copies: one for each operand of each row, which that row's first thread starts.
+
+template <class K>
+struct Bulk {
+  using Op = typename K::Op;
+
+  __device__ __forceinline__ static int mailbox(int stage) {
+    return Tile<K>::MAILBOXES + stage * Tile<K>::MAILBOX_BYTES;
+  }
+
+  __device__ __forceinline__ static void open() {
+    if (thread_index() < MOST<K::STAGES, 1>) mailbox_open(mailbox(thread_index()), K::ROWS);
+    block_sync();
+  }
+
+  // Starts on the block's rows from `first`, if the segment has any left. No thread may still be reading the stage.
+  __device__ __forceinline__ static void request(Site<K> site, typename K::Index first, int stage) {
+    if (K::lane() != 0 || first >= site.rows()) return;
+    site.enter_row(first + K::slot());
+    int total = 0;
+    Tile<K>::template each_slice<STREAMED>(site, [&](auto /*i*/, const char * /*from*/, int bytes) { total += bytes; });
+    mailbox_expect(mailbox(stage), total);
+    Tile<K>::template each_slice<STREAMED>(site, [&](auto i, const char *from, int bytes) {
+      bulk_copy_start(Tile<K>::template offset<decltype(i)::value>(stage), from, bytes, mailbox(stage));
+    });
+  }
+
+  // `lap` is how often the stage has been filled before; only its parity counts.
+  __device__ __forceinline__ static void await(int stage, int lap) { mailbox_wait(mailbox(stage), lap & 1); }
+
+  __device__ __forceinline__ static void fetch(const Site<K> &site, Fragment<K> &fragment, int stage) {
+    repeat<Op::OPERANDS>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      if constexpr (Op::operands[I].role == STREAMED) {
+        fragment.held[I] = {};
+        if (site.template has<I>()) fragment.held[I] = Tile<K>::template read<I>(fragment.own_column(), stage);
+      }
+    });
+  }
+};

@@ -1,0 +1,68 @@
+// The tile: a block's slice of its rows in shared memory, column after column. Bulk copies fill it, and rows that are
+// not aligned pass through it both ways.
+
+template <class K, int I>
+constexpr bool IN_TILE = K::Op::operands[I].role == STREAMED ? K::COPY != COPY_PLAIN
+                                                             : K::COPY == COPY_REALIGN &&K::Op::operands[I].role ==
+                                                                   OUTPUT &&K::Op::operands[I].span == 1;
+
+template <class K>
+constexpr int SLICE_COLUMNS = LEAST<K::VECTORS, K::STEPS * K::THREADS> *K::V;
+
+// From row to row. One that is realigned may start up to 15 bytes late.
+template <class K, int I>
+constexpr int TILE_PITCH = ROUNDED_UP<SLICE_COLUMNS<K> * BYTES_OF<K::Op::operands[I].dtype>, 16> +
+                           (K::COPY == COPY_REALIGN ? 16 : 0);
+
+template <class K, int I>
+constexpr int TILE_BYTES_BEFORE = TILE_BYTES_BEFORE<K, I - 1> +
+                                  (IN_TILE<K, I - 1> ? K::ROWS * TILE_PITCH<K, I - 1> : 0);
+template <class K>
+constexpr int TILE_BYTES_BEFORE<K, 0> = 0;
+
+template <class K>
+struct Tile {
+  using Op = typename K::Op;
+  static constexpr int MAILBOXES = RowReducer<K>::SHARED_BYTES, MAILBOX_BYTES = 8;
+  // Bulk copies are fastest to whole cache lines.
+  static constexpr int START =
+      K::COPY == COPY_BULK ? ROUNDED_UP<MAILBOXES + MOST<K::STAGES, 1> * MAILBOX_BYTES, 128> : MAILBOXES;
+  static constexpr int BYTES = TILE_BYTES_BEFORE<K, Op::OPERANDS>, END = START + MOST<K::STAGES, 1> * BYTES;
+
+  // Of this thread's row.
+  template <int I>
+  __device__ __forceinline__ static int offset(int stage = 0) {
+    return START + stage * BYTES + TILE_BYTES_BEFORE<K, I> + K::slot() * TILE_PITCH<K, I>;
+  }
+
+  // Calls `body(Number<operand>{}, address, bytes)` for this block's slice of each operand that the call has.
+  template <Role ROLE, class Body>
+  __device__ __forceinline__ static void each_slice(const Site<K> &site, const Body &body) {
+    const int first = K::first_vector() * K::V, left = Op::D - first;
+    const int columns = left < SLICE_COLUMNS<K> ? left : SLICE_COLUMNS<K>;
+    repeat<Op::OPERANDS>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      if constexpr (Op::operands[I].role == ROLE && IN_TILE<K, I>) {
+        if (site.template has<I>()) body(i, site.template address<I>(first), columns * Access<K, I, 1>::ELEMENT);
+      }
+    });
+  }
+
+  template <int I>
+  __device__ __forceinline__ static Bits<K::V> read(int column, int stage) {
+    using A = Access<K, I, K::V>;
+    Bits<K::V> bits = {};
+#pragma unroll
+    for (int i = 0; i < A::PIECES; i++)
+      load_shared<A::PIECE>(offset<I>(stage) + column * A::ELEMENT + 16 * i, &bits.word[4 * i]);
+    return bits;
+  }
+
+  template <int I>
+  __device__ __forceinline__ static void write(int column, const Bits<K::V> &bits) {
+    using A = Access<K, I, K::V>;
+#pragma unroll
+    for (int i = 0; i < A::PIECES; i++)
+      store_shared<A::PIECE>(offset<I>() + column * A::ELEMENT + 16 * i, &bits.word[4 * i]);
+  }
+};

@@ -1,0 +1,78 @@
+"""Bulk copies, realigned rows and clusters pass `fntune check`, and so does what older GPUs run in their place."""
+
+import support
+from kernel.harness import ValueCase, one_test_each
+
+ADALN = {"dtype": "bf16", "norm": "layer", "residual": True, "gate": "[B,1,D]", "weight": True, "stats": True}
+TRAINED = ADALN | {"backward": True}
+QUANTISED = {"dtype": "fp16", "norm": "rms", "x": {"dtype": "int8"}, "quant": {"dtype": "int8", "per": "token"}}
+IN_PLACE = {"dtype": "fp32", "norm": "rms", "residual": True, "in_place": {"updated": "residual", "y": "x"}}
+ROTARY = {
+    "dtype": "bf16",
+    "inputs": {"x": {"strides": [4000, 193, 1]}, "w": "[D%64]"},
+    "formula": ["h = rms_norm(x, 1e-6)", "y = h * w + rotate_half(h, 64) / (amax(x, 32) + 1)"],
+    "outputs": {"y": True},
+}
+
+# A spec, its width, and a variant.
+CASES = {
+    "bulk_ring": (TRAINED, 200, "persistent threads=32 rows=2 vector=4 loads=early grid=2 stages=3 copy=bulk"),
+    "bulk_ring_narrow": (QUANTISED, 48, "persistent threads=4 rows=16 vector=16 grid=1 stages=1 copy=bulk"),
+    "bulk_streaming": (IN_PLACE, 1300, "streaming threads=64 rows=1 vector=4 copy=bulk"),
+    "realigned": (ADALN, 523, "resident threads=64 rows=2 vector=8 loads=early copy=realign"),
+    "realigned_bytes": (QUANTISED, 21, "resident threads=2 rows=16 vector=4 copy=realign"),
+    "realigned_in_place": (IN_PLACE, 77, "resident threads=8 rows=4 vector=16 copy=realign"),
+    "realigned_groups": (ROTARY, 192, "resident threads=32 rows=1 vector=8 copy=realign"),
+    "realigned_backward": (TRAINED, 301, "persistent threads=32 rows=2 vector=8 loads=early grid=2 copy=realign"),
+    "cluster_resident": (ROTARY, 192, "resident threads=32 rows=1 vector=2 cluster=3"),
+    "cluster_realigned": (TRAINED, 1001, "persistent threads=64 rows=1 vector=4 grid=4 cluster=2 copy=realign"),
+    "cluster_ring": (TRAINED, 904, "persistent threads=32 rows=1 vector=8 grid=8 stages=2 cluster=4 copy=bulk"),
+    "cluster_streaming": (QUANTISED, 2336, "streaming threads=64 rows=1 vector=1 cluster=8 copy=bulk"),
+    "cluster_streaming_backward": (TRAINED, 600, "streaming threads=32 rows=1 vector=2 grid=4 cluster=2"),
+    "dependent_launch": (TRAINED, 256, "persistent threads=32 rows=1 vector=8 grid=2 launch=dependent"),
+}
+NEED_SM90 = ["bulk_ring", "bulk_streaming", "cluster_resident", "cluster_realigned", "cluster_streaming"]
+
+
+class TileCase(ValueCase):
+    def specs(self, name):
+        spec, columns, _ = CASES[name]
+        return {name: spec | {"shape": [2, 20, columns]}}
+
+    def assert_passes(self, name, *arguments):
+        results = self.check(self.specs(name), "--variant", CASES[name][2], *arguments)
+        self.assertEqual(len(results), 2 if "backward" in CASES[name][0] and "persistent" in CASES[name][2] else 1)
+
+
+@support.on_each_device
+class TilesAndClusters(TileCase):
+    @one_test_each(CASES)
+    def test_passes_with(self, name):
+        self.assert_passes(name)
+
+
+class OnOlderGpus(TileCase):
+    @one_test_each(NEED_SM90)
+    def test_what_stands_in_passes_for(self, name):
+        self.change_template("emulator.h", "SINCE_SM90 = true", "SINCE_SM90 = false")
+        self.assert_passes(name, "--arch", "sm_80")
+
+
+class EmulatorSees(TileCase):
+    FAULTS = {
+        "no_wait_for_a_copy": ("bulk_streaming", "streaming.cuh", "Bulk<K>::await(0, 0);", ""),
+        "a_wait_for_the_wrong_lap": ("bulk_ring", "persistent.cuh", "lap += stage == 0;", ""),
+        "a_stage_refilled_too_soon": ("bulk_ring", "persistent.cuh", "stage);\n    block_sync();", "stage);"),
+        "a_wrong_count_of_bytes": ("bulk_streaming", "bulk.cuh", "total += bytes", "total = bytes"),
+        "no_cluster_barrier": ("cluster_resident", "reduce.cuh", "cluster_sync();", ""),
+        "a_peer_that_has_not_started": ("cluster_resident", "grid.cuh", "cluster_meet();", "{}"),
+        "columns_past_the_row": ("realigned", "io.cuh", "Io::K::reaches(io.column, i)", "true"),
+    }
+
+    @one_test_each(FAULTS)
+    def test_rejects(self, fault):
+        name, *change = self.FAULTS[fault]
+        self.change_template(*change)
+        spec = self.write("spec.json", self.specs(name)[name])
+        outcomes = {result["outcome"] for result in self.results("check", spec, "--variant", CASES[name][2], status=1)}
+        self.assertTrue(outcomes & {"wrong", "faulted"}, outcomes)
