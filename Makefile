@@ -1,6 +1,7 @@
 # `make` builds build/fntune, fetching into build/deps whatever libraries this machine lacks.
-# `make demo`, `make test`, `make bench` and `make lint` are described in docs/development.md.
+# The other targets are described in docs/install.md and docs/development.md.
 
+PREFIX ?= /usr/local
 BUILD ?= build
 DEPS ?= build/deps
 NEEDS ?= cjson sqlite cmocka nvrtc
@@ -9,6 +10,7 @@ PYTHON ?= python3
 FUZZ_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
 
+VERSION := $(shell sed -n 's/.*FNTUNE_VERSION "\(.*\)"/\1/p' src/base/version.h)
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 PROJECT_FLAGS := -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread -Isrc -isystem $(DEPS)/include
 COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
@@ -27,7 +29,7 @@ FUZZER := tests/fuzz/fuzzer.c
 SANITISED := build/sanitised
 SANITISERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all demo test test-programs unit-tests fuzz bench tuning-db lint format clean
+.PHONY: all install uninstall dist demo test test-programs unit-tests fuzz bench tuning-db lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -62,6 +64,31 @@ $(foreach source,$(UNIT_SOURCES),$(eval $(BUILD)/$(notdir $(source:.c=)): $(BUIL
 $(UNIT_TESTS): $(LIBRARY_OBJECTS)
 	@$(LINK) -lcmocka
 
+# The program finds the libraries that were fetched for it in deps/lib beside itself, so bin has only a link.
+TARGET = $(DESTDIR)$(PREFIX)
+
+install: all
+	install -D $(BUILD)/fntune '$(TARGET)/lib/fntune/fntune'
+	install -d '$(TARGET)/bin' '$(TARGET)/share/man/man1' '$(TARGET)/lib/fntune/deps/lib'
+	ln -sfn ../lib/fntune/fntune '$(TARGET)/bin/fntune'
+	for library in $(DEPS)/lib/libcjson.so.? $(DEPS)/lib/libsqlite3.so.? $(DEPS)/lib/libnvrtc*; do \
+		[ ! -e $$library ] || install -m 644 $$library '$(TARGET)/lib/fntune/deps/lib' || exit; done
+	umask 022 && $(PYTHON) src/make/man_page.py $(BUILD)/fntune docs/commands.md >'$(TARGET)/share/man/man1/fntune.1'
+	install -D -m 644 src/cli/completion.bash '$(TARGET)/share/bash-completion/completions/fntune'
+	for file in README.md $$(find docs -type f); do install -D -m 644 $$file '$(TARGET)/share/doc/fntune/'$$file || exit; done
+	install -D -m 644 docs/spec.schema.json '$(TARGET)/share/fntune/spec.schema.json'
+
+uninstall:
+	cd '$(TARGET)/' && rm -rf bin/fntune lib/fntune share/fntune share/doc/fntune share/man/man1/fntune.1 \
+		share/bash-completion/completions/fntune
+
+DISTRIBUTED := $(wildcard Makefile README.md pyproject.toml .ci .clang-* .gitignore src templates configs tuning-db tests docs)
+
+dist:
+	@mkdir -p $(BUILD)
+	tar -czf $(BUILD)/fntune-$(VERSION).tar.gz --sort=name --owner=0 --group=0 --numeric-owner --exclude=__pycache__ \
+		--transform='s,^,fntune-$(VERSION)/,S' $(DISTRIBUTED)
+
 demo: all
 	@$(BUILD)/fntune search flux_gated_adaln --db $(BUILD)/demo.db
 	@$(BUILD)/fntune export --header flux_gated_adaln --db $(BUILD)/demo.db -o $(BUILD)/flux_gated_adaln.cuh
@@ -82,7 +109,7 @@ test: test-programs
 $(BUILD)/fuzzer: $(BUILD)/objects/$(FUZZER:.c=.o) $(LIBRARY_OBJECTS)
 	@$(LINK) -fsanitize=fuzzer
 
-fuzz:
+fuzz: all
 	@$(MAKE) BUILD=build/fuzz CC=clang CFLAGS='$(SANITISERS) -fsanitize=fuzzer-no-link' build/fuzz/fuzzer
 	$(PYTHON) tests/fuzz/fuzz.py build/fuzz/fuzzer $(FUZZ_SECONDS) $(TARGETS)
 

@@ -9,8 +9,6 @@ shift
 scratch=$(mktemp -d "$deps/scratch.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 
-NVRTC_WHEEL=nvidia-cuda-nvrtc==13.0.88
-
 links() { # header, library
   printf '#include <%s>\n' stdarg.h stddef.h stdint.h setjmp.h "$1" >"$scratch/probe.c"
   echo 'int main(void) { return 0; }' >>"$scratch/probe.c"
@@ -43,21 +41,47 @@ need_library() { # header, library, Debian's two packages, other systems' names
   exit 1
 }
 
-# Whether it loads from one of the places that src/compile/nvrtc.c looks in.
-has_nvrtc() {
-  [ -n "${FNTUNE_NVRTC:-}" ] && return
+# The major version of CUDA that the driver is for; 13 where there is none.
+driver_version() {
+  cat >"$scratch/driver.c" <<'END'
+#include <dlfcn.h>
+#include <stdio.h>
+int main(void) {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+  int version = 0;
+  if (driver) ((int (*)(int *))dlsym(driver, "cuDriverGetVersion"))(&version);
+  printf("%d\n", version ? version / 1000 : 13);
+}
+END
+  ${CC:-cc} "$scratch/driver.c" -ldl -o "$scratch/driver"
+  "$scratch/driver"
+}
+
+# The major version of the one that src/compile/nvrtc.c would find; nothing if there is none.
+nvrtc_version() {
   printf '#include <dlfcn.h>\nint main(int n, char **names) { return !dlopen(names[n - 1], RTLD_NOW); }\n' >"$scratch/load.c"
   ${CC:-cc} "$scratch/load.c" -ldl -o "$scratch/load"
   for folder in "$deps/lib/" "" "${CUDA_HOME:-/usr/local/cuda}/lib64/"; do
-    if "$scratch/load" "${folder}libnvrtc.so.13" || "$scratch/load" "${folder}libnvrtc.so.12"; then return; fi
+    for major in 13 12; do
+      if "$scratch/load" "${folder}libnvrtc.so.$major"; then echo $major && return; fi
+    done
   done
-  return 1
 }
 
+# A driver loads no cubin from a later major version than its own.
 need_nvrtc() {
-  has_nvrtc && return
-  echo "Fetching $NVRTC_WHEEL into $deps" >&2
-  if python3 -m pip install -q --no-deps --only-binary=:all: --target "$scratch/wheel" "$NVRTC_WHEEL"; then
+  [ -n "${FNTUNE_NVRTC:-}" ] && return
+  found=$(nvrtc_version)
+  wheel=nvidia-cuda-nvrtc==13.0.88
+  if [ "$(driver_version)" -lt 13 ]; then
+    wheel=nvidia-cuda-nvrtc-cu12==12.9.86
+    [ "$found" = 12 ] && return
+    rm -f "$deps"/lib/libnvrtc*
+  elif [ -n "$found" ]; then
+    return
+  fi
+  echo "Fetching $wheel into $deps" >&2
+  if python3 -m pip install -q --no-deps --only-binary=:all: --target "$scratch/wheel" "$wheel"; then
     find "$scratch/wheel" -name 'libnvrtc*.so*' ! -name '*.alt.*' -exec mv {} "$deps/lib" \;
     return
   fi
