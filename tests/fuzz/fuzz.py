@@ -8,12 +8,13 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from cli import safetensors
-from support import ROOT
+from support import PROGRAM, ROOT
 
 TENSORS = {"x": [[1, -2, 3, 0.5], [0, 0, 8, 1]], "weight": [2, 3], "gate": [[1], [2]], "eps": [0.25]}
 GRADIENTS = TENSORS | {"grad_y": TENSORS["x"]}
@@ -29,6 +30,20 @@ CHANGES = [
 LONGEST_INPUT = 4096
 
 
+def dumps(spec):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "op.json").write_text(spec)
+
+        def fntune(*arguments):
+            command = [PROGRAM, *arguments, "--device", "emulator", "--db", "seed.db"]
+            return subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
+
+        fntune("search", "op.json")
+        fntune("regress")
+        timed = fntune("db", "dump").replace(b"us=-", b"us=12.5").replace(b"folder=", b"folder=../a")
+        return [fntune("db", "dump", "--full"), timed]
+
+
 def seeds():
     configs = [path.read_text() for path in sorted(ROOT.glob("configs/*.json"))]
     cases = [json.loads(path.read_text()) for path in sorted(ROOT.glob("tests/cases/*.json"))]
@@ -39,6 +54,7 @@ def seeds():
         "formula": ["\n".join(spec["formula"]) for spec in map(json.loads, configs) if "formula" in spec],
         "safetensors": files + [file[8:].replace(b"]}}", b"]}}\0") for file in files],
         "json_tensors": [json.dumps(tensors) for tensors in (TENSORS, GRADIENTS, UNUSUAL)],
+        "dump": dumps(plain),
     }
 
 

@@ -4,12 +4,7 @@
 #include "targets.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  const char *name = setting("FUZZ_TARGET");
-  const FuzzTarget *target = FUZZ_TARGETS;
-  while (!name || strcmp(target->name, name) != 0)
-    REQUIRE(++target < FUZZ_TARGETS + COUNT_OF(FUZZ_TARGETS), "FUZZ_TARGET names no target");
-  Arena arena = {0};
-  target->run(&arena, (Bytes){arena_copy(&arena, data, size), size});
-  arena_free(&arena);
+  REQUIRE(setting("FUZZ_TARGET"), "FUZZ_TARGET is not set");
+  fuzz(setting("FUZZ_TARGET"), data, size);
   return 0;
 }

@@ -6,9 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/words.h"
 #include "kernel/source.h"
 #include "reference/tensor_file.h"
 #include "spec/spec.h"
+#include "store/dump.h"
 
 #define REQUIRE(condition, ...) \
   do {                          \
@@ -136,12 +138,31 @@ static void fuzz_safetensors(Arena *arena, Bytes input) {
 
 static void fuzz_json_tensors(Arena *arena, Bytes input) { fuzz_tensors(arena, "in.json", input, tensors_to_json); }
 
-typedef struct {
-  const char *name;
-  void (*run)(Arena *arena, Bytes input);
-} FuzzTarget;
+static bool dump_again(Arena *arena, Bytes text, Bytes *printed, Error *error) {
+  Store *store;
+  Contents contents = {0};
+  if (!store_open_text(arena, "winners.txt", text, &store, error) ||
+      !contents_read(store, arena, true, &contents, error))
+    return false;
+  *printed = dump_print(arena, &(Dump){.folder = dump_folder(arena, "winners.txt"), .full = true}, &contents);
+  return true;
+}
 
-static const FuzzTarget FUZZ_TARGETS[] = {{"spec", fuzz_spec},
-                                          {"formula", fuzz_formula},
-                                          {"safetensors", fuzz_safetensors},
-                                          {"json_tensors", fuzz_json_tensors}};
+static void fuzz_dump(Arena *arena, Bytes input) {
+  Bytes first, second;
+  Error error;
+  if (!accepted(dump_again(arena, input, &first, &error), "winners.txt", &error)) return;
+  REQUIRE(dump_again(arena, first, &second, &error), "%s\n%s", error.message, first.data);
+  REQUIRE(strcmp(first.data, second.data) == 0, "%s\nreads back as\n%s", first.data, second.data);
+}
+
+static void fuzz(const char *target, const void *data, size_t size) {
+  static const char *const names[] = {"spec", "formula", "safetensors", "json_tensors", "dump"};
+  static void (*const targets[])(Arena *, Bytes) = {fuzz_spec, fuzz_formula, fuzz_safetensors, fuzz_json_tensors,
+                                                    fuzz_dump};
+  const int index = word_index(target, names, COUNT_OF(names));
+  REQUIRE(index >= 0, "there is no target named %s", target);
+  Arena arena = {0};
+  targets[index](&arena, (Bytes){arena_copy(&arena, data, size), size});
+  arena_free(&arena);
+}
