@@ -20,13 +20,24 @@ Strings config_names(Arena *arena) {
   return names;
 }
 
+static void forget_store(void *store) { *(Store **)store = NULL; }
+
+bool open_database(Arena *arena, const Options *options, Store **store, Error *error) {
+  static Store *opened;
+  *store = opened;
+  if (opened) return true;
+  if (!store_open(arena, options->database, store, error)) return false;
+  opened = *store;
+  arena_adopt(arena, (void *)&opened, forget_store);
+  return true;
+}
+
 bool find_spec(Arena *arena, const Options *options, const char *op, SpecText *spec, Error *error) {
   struct stat status;
   if (op && (strpbrk(op, "/.") || (stat(op, &status) == 0 && !S_ISDIR(status.st_mode))))
     return spec_read_file(arena, op, spec, error);
   Store *store;
-  if (!store_open(arena, options->database, &store, error) || !store_find_spec(store, arena, op, spec, error))
-    return false;
+  if (!open_database(arena, options, &store, error) || !store_find_spec(store, arena, op, spec, error)) return false;
   if (spec->text.data) return true;
   if (!op)
     return FAIL_INPUT(error, "nothing has been searched in %s yet; name a spec, or run `fntune search` first",

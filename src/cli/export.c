@@ -34,7 +34,7 @@ static bool find_winners(Arena *arena, const Options *options, const DeviceInfo 
   Store *store;
   Tasks tasks = {0};
   problem_add_tasks(arena, problem, &tasks);
-  if (!store_open(arena, options->database, &store, error) ||
+  if (!open_database(arena, options, &store, error) ||
       !choose_winners(arena, options, device, store, tasks, choices, error))
     return false;
   for (int i = 0; i < choices->count; i++) {

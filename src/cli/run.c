@@ -19,7 +19,7 @@ static bool pick_variant(Arena *arena, const Options *options, const DeviceInfo 
     *PUSH(arena, &tasks) = (Task){problem, plan->task.direction, problem->points.items[i]};
   Store *store;
   Choices choices = {0};
-  if (!store_open(arena, options->database, &store, error) ||
+  if (!open_database(arena, options, &store, error) ||
       !choose_winners(arena, options, device, store, tasks, &choices, error))
     return false;
   fnt_point *points = NEW(arena, fnt_point, choices.count);

@@ -131,7 +131,7 @@ static bool run_show(Arena *arena, const Options *options, Error *error) {
   Store *store;
   Tasks tasks = {0};
   Choices choices = {0};
-  if (!load_one_problem(arena, options, true, &problem, error) || !store_open(arena, options->database, &store, error))
+  if (!load_one_problem(arena, options, true, &problem, error) || !open_database(arena, options, &store, error))
     return false;
   problem_add_tasks(arena, &problem, &tasks);
   const DeviceInfo device = local_device(options);
