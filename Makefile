@@ -29,7 +29,7 @@ FUZZER := tests/fuzz/fuzzer.c
 SANITISED := build/sanitised
 SANITISERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all install uninstall dist demo test test-programs unit-tests fuzz bench tuning-db lint format clean
+.PHONY: all install uninstall dist demo test test-programs unit-tests fuzz bench bench-peers tuning-db lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -115,6 +115,11 @@ fuzz: all
 
 bench: all
 	$(PYTHON) tests/bench/share_of_copy.py $(WORKLOADS)
+
+bench-peers: export FNTUNE_DB ?= $(BUILD)/bench.db
+bench-peers: all
+	$(PYTHON) tests/bench/peers.py $(WORKLOADS)
+	$(PYTHON) tests/bench/peers_report.py
 
 tuning-db: all
 	FNTUNE="$${FNTUNE:-$(BUILD)/fntune}" $(PYTHON) src/make/tuning_db.py
