@@ -26,11 +26,11 @@ static bool refuse_line(const Dump *dump, int line, Error *error) {
 }
 
 static bool parse_heading(Slice line, Dump *dump, Error *error) {
-  char *end = NULL;
-  const char *number = line.start + strlen(DUMP_HEADING " ");
-  const long format = starts_with(line.start, DUMP_HEADING " ") && *number > '0' ? strtol(number, &end, 10) : 0;
+  const char *number = line.start + strlen(DUMP_HEADING), *end = number;
+  long format = 0;
+  if (number[0] == ' ' && number[1] > '0') format = strtol(number, (char **)&end, 10);
   if (format > STORE_FORMAT) return refuse_newer_format(dump->name, format, error);
-  const Slice rest = {end, end ? line.start + line.length - end : 0};
+  const Slice rest = {end, line.start + line.length - end};
   dump->full = format > 0 && slice_is(rest, FULL);
   return dump->full || (format > 0 && rest.length == 0) ||
          FAIL_INPUT(error, "%s:1: a dump starts with the line '" DUMP_HEADING " %d'; restore the file", dump->name,
@@ -56,6 +56,8 @@ static bool add_line(Arena *arena, Slice line, int number, Dump *dump, Error *er
 bool dump_parse(Arena *arena, Bytes text, Dump *dump, Error *error) {
   if (strlen(text.data) != text.size)
     return FAIL_INPUT(error, "%s: the dump is damaged: it holds a NUL byte; restore the file", dump->name);
+  if (!dump_has_heading(text))
+    return FAIL_INPUT(error, "%s: this is not a dump, as `fntune db dump` writes", dump->name);
   const char *at = past_mark(text.data);
   if (strchr(at, '\r')) {
     Text plain = {.arena = arena};

@@ -37,7 +37,7 @@ bool store_open(Arena *arena, const char *path, Store **store, Error *error) {
 
 bool store_open_text(Arena *arena, const char *name, Bytes text, Store **store, Error *error) {
   *store = new_store(arena, name);
-  if (!dump_has_heading(text)) return FAIL_INPUT(error, "%s: this is not a dump, as `fntune db dump` writes", name);
+  if (text.size == 0) return FAIL_INPUT(error, "%s: it is empty, and so not a dump", name);
   return dump_store_open(arena, *store, &text, error);
 }
 
