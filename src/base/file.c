@@ -16,6 +16,11 @@ bool file_read(Arena *arena, const char *path, size_t limit, Bytes *bytes, Error
   FILE *file = fopen(path, "rbe");
   if (!file) return FAIL_INPUT(error, "%s: cannot read it: %s", path, strerror(errno));
   Text text = {.arena = arena};
+  struct stat status;
+  if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size <= limit) {
+    text.capacity = (size_t)status.st_size + 1;
+    text.bytes = arena_alloc(arena, text.capacity, 1);
+  }
   char block[1 << 16];
   for (size_t count; text.length <= limit && (count = fread(block, 1, sizeof block, file)) > 0;) {
     text_append(&text, block, count);
