@@ -122,8 +122,11 @@ Bytes dump_print(Arena *arena, const Dump *dump, const Contents *contents) {
   for (int i = 0; i < contents->runs.count; i++) add_entry(arena, &all, LINE_RUN, &contents->runs.items[i], NULL);
   if (all.entries.count > 1) qsort(all.entries.items, all.entries.count, sizeof(Entry), by_kind_then_text);
 
-  Text text = {.arena = arena};
-  text_printf(&text, DUMP_HEADING " %d%s\n", STORE_FORMAT, dump->full ? FULL : "");
+  const char *heading = arena_printf(arena, DUMP_HEADING " %d%s\n", STORE_FORMAT, dump->full ? FULL : "");
+  size_t size = strlen(heading) + strlen(END) + 1;
+  for (int i = 0; i < all.entries.count; i++) size += all.entries.items[i].text.length + 1;
+  Text text = {arena, NEW(arena, char, size + 1), .capacity = size + 1};
+  text_put(&text, heading);
   for (int i = 0; i < all.entries.count; i++) {
     text_append(&text, all.entries.items[i].text.start, all.entries.items[i].text.length);
     text_put(&text, "\n");

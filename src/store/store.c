@@ -90,8 +90,11 @@ bool store_note_spec(Store *store, const char *name, const SpecText *spec, Error
   Arena arena = {0};
   NamedSpec last;
   const bool read = find_named_spec(store, &arena, NULL, &last, error);
-  const bool is_last =
-      read && same_text(&last, &noted) && strcmp(last.name, name) == 0 && strcmp(last.directory, noted.directory) == 0;
+  // A dump leaves out a folder that does not matter.
+  const bool same_folder =
+      read && last.text &&
+      (strcmp(last.directory, noted.directory) == 0 || (store->dump && strcmp(last.directory, ".") == 0));
+  const bool is_last = same_folder && same_text(&last, &noted) && strcmp(last.name, name) == 0;
   arena_free(&arena);
   return read && (is_last || database_transact(store, write_spec, &noted, error));
 }
