@@ -71,7 +71,7 @@ static bool run_regress(Arena *arena, const Options *options, Error *error) {
   Store *store;
   Findings findings = {0};
   if (!find_device(&no_fallback, &how.settings, error) || !check_usage(options, error) ||
-      !store_open(arena, options->database, &store, error) ||
+      !open_database(arena, options, &store, error) ||
       !choose_findings(arena, options, store, device, &findings, error) ||
       (update && !store_check_writable(store, error)))
     return false;

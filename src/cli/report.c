@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/context.h"
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "report/page.h"
@@ -12,7 +13,7 @@ static bool run_report(Arena *arena, const Options *options, Error *error) {
     return FAIL_INPUT(error, "with --json the page needs a place of its own: add -o FILE");
   Store *store;
   Selection selection = {0};
-  if (!spares_inputs(options, path, error) || !store_open(arena, options->database, &store, error) ||
+  if (!spares_inputs(options, path, error) || !open_database(arena, options, &store, error) ||
       !select_winners(arena, options, store, NULL, &selection, error))
     return false;
   Winners winners = {0};

@@ -4,7 +4,7 @@
 
 #include "export/markup.h"
 
-enum { MOST_STEPS = 7 };
+enum { MOST_STEPS = 9 };
 
 double scale_at(Scale scale, double value) {
   return scale.from + (scale.to - scale.from) * fmin(1, fmax(0, (value - scale.low) / (scale.high - scale.low)));
@@ -13,11 +13,6 @@ double scale_at(Scale scale, double value) {
 double scale_step(Scale scale) {
   const double least = (scale.high - scale.low) / MOST_STEPS, power = pow(10, floor(log10(least)));
   return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
-}
-
-Scale scale_rounded(Scale scale) {
-  const double step = scale_step(scale);
-  return (Scale){floor(scale.low / step) * step, ceil(scale.high / step) * step, scale.from, scale.to};
 }
 
 void plot_begin(Text *page, int width, int height, const char *meaning) {

@@ -14,8 +14,6 @@ typedef struct {
 
 // Never outside the scale, whatever the value.
 double scale_at(Scale scale, double value);
-// The same with its ends moved out to round numbers.
-Scale scale_rounded(Scale scale);
 // The distance between its ticks: 1, 2 or 5 times a power of ten.
 double scale_step(Scale scale);
 

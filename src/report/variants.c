@@ -20,7 +20,7 @@ static Trial winner_as_trial(const Winner *winner) {
 }
 
 static Scale fitted_scale(const ReportedOp *op, bool timed) {
-  Scale scale = timed ? (Scale){.low = 0.9, .high = 1.01} : (Scale){.low = 0, .high = 64};
+  Scale scale = timed ? (Scale){.low = 0.9, .high = 1} : (Scale){.low = 0, .high = 64};
   for (const Entry *entry = op->entries.items; entry < entries_end(op); entry++) {
     const Trial winner = winner_as_trial(entry->winner);
     for (int i = -1; is_drawn(entry, timed) && i < entry->trials.count; i++) {
@@ -29,7 +29,8 @@ static Scale fitted_scale(const ReportedOp *op, bool timed) {
       scale.high = fmax(scale.high, fmin(value, timed ? MOST_SHARE : MAX_THREAD_REGISTERS));
     }
   }
-  return scale_rounded((Scale){scale.low, scale.high, MARGIN, PLOT_WIDTH - MARGIN});
+  const double spare = (scale.high - scale.low) / 40;
+  return (Scale){fmax(0, scale.low - spare), scale.high + spare, MARGIN, PLOT_WIDTH - MARGIN};
 }
 
 static const char *tip(Arena *arena, const Trial *trial, const char *outcome) {
