@@ -119,6 +119,26 @@ class Fusion(FusionCase):
             with self.subTest(function.__name__):
                 self.fused(function, *self.rows(2, grad=False))
 
+    def test_a_rotation_that_is_changed_through_its_base_stays_a_view(self):
+        def stacked(x, turns):
+            pairs = torch.stack([-(normalized := layer(x))[..., 1::2], normalized[..., ::2]], -1)
+            return pairs.flatten(-2), pairs.mul_(2)
+
+        def multiplied(x, turns):
+            product = torch.view_as_complex(layer(x).unflatten(-1, (-1, 2))) * turns
+            return torch.view_as_real(product).flatten(-2), product.mul_(2)
+
+        for function in stacked, multiplied:
+            with self.subTest(function.__name__):
+                self.fused(function, *self.rows(grad=False), torch.view_as_complex(self.random(32, 2)))
+
+    def test_a_size_that_depends_on_the_data_leaves_the_rotation_too(self):
+        def function(x, cos, sin):
+            return rotary_halves(rms(x[x[..., 0] > 0]), cos, sin)
+
+        self.assertEqual(self.fused(function, *self.rows(grad=False), *self.random(2, 64)), [])
+        self.assertIn("depends on the data", str(self.backend.report()))
+
     def test_never_crosses_a_change_of_grad_mode(self):
         def function(x, scale):
             with torch.no_grad():
@@ -207,6 +227,17 @@ class Fusion(FusionCase):
             self.assert_same(compiled, function, *parts, *(self.random(first + second, 1, 16) for _ in "cs"))
         report = self.backend.report()
         self.assertEqual([len(outcome.spec["outputs"]) for outcome in report.fused], [1, 1], report)
+
+    def test_a_changing_length_or_factor_is_no_part_of_a_formula(self):
+        def function(x, factor):
+            normalized = x * torch.rsqrt(x.square().sum(-1, keepdim=True) / x.shape[-1] + 1e-6)
+            return normalized * factor, normalized / x.shape[1]
+
+        compiled = self.compiled(function, dynamic=True)
+        for tokens, factor in (5, 0.3), (7, 0.4), (9, 0.6):
+            x = self.random(2, tokens, 64)
+            self.assert_close(compiled(x, factor), function(x, factor))
+        self.assertEqual(len(self.backend.report().fused), 1)
 
     def test_a_changed_eps_or_width_compiles_again(self):
         class Norm(torch.nn.Module):

@@ -66,6 +66,38 @@ class Choosing(ReplaceCase):
         self.replace(hooked)
         self.assertEqual(hooked(x).abs().max(), 0)
 
+    def test_leaves_to_pytorch_what_its_op_does_not_do(self):
+        def with_other_eps(model):
+            model[1].eps = 100.0
+            return model(x)
+
+        def without_bias(model):
+            model[1].bias = None
+            return model(x)
+
+        def tangent(model):
+            with torch.autograd.forward_ad.dual_level():
+                return torch.autograd.forward_ad.unpack_dual(model(torch.autograd.forward_ad.make_dual(x, x.sin())))
+
+        x, original = self.random(3, 64), self.model(torch.nn.LayerNorm(64))
+        for index, use in enumerate(
+            [
+                with_other_eps,
+                without_bias,
+                tangent,
+                lambda model: torch.func.jvp(model, (x,), (x.sin(),)),
+                lambda model: torch.vmap(model)(x),
+                lambda model: torch.fx.symbolic_trace(model)(x),
+                lambda model: model(torch.nested.nested_tensor([x, x[1:]], layout=torch.jagged)).values(),
+            ]
+        ):
+            with self.subTest(index):
+                replaced = copy.deepcopy(original)
+                self.replace(replaced)
+                self.assert_close(use(replaced), use(copy.deepcopy(original)))
+        self.replace(original)
+        self.assertRaisesRegex(RuntimeError, "normalized_shape", original[1], x[:, :1])
+
     def test_a_users_own_norm(self):
         import fntune
 

@@ -98,6 +98,33 @@ class Formulas(TracingCase):
         inputs = self.random(3, 5, 64), self.random(3, 128)
         self.assert_close(op(*inputs), modulated(*inputs))
 
+    def test_refuses_sizes_that_its_trace_does_not_hold_for(self):
+        for function, fitting, unfitting in (
+            (lambda x: rms(x) / len(x), 5, 6),
+            (lambda x: rms(x) * (2 if x.shape[0] > 8 else 3), 1, 9),
+            (lambda x: rms(x) * (2 if x.shape[0] > 3 else 3), 99, 3),
+        ):
+            op, x = self.trace(function, self.random(5, 64)), self.random(fitting, 64)
+            self.assert_close(op(x), function(x))
+            with self.assertRaisesRegex(ValueError, rf"x has shape \[{unfitting}, 64\].*dimension 0"):
+                op(self.random(unfitting, 64))
+
+    def test_refuses_a_rank_that_would_mean_something_else(self):
+        by_batch = self.trace(lambda x, gate: rms(x) * gate, self.random(2, 3, 64), self.random(2, 1, 64))
+        with self.assertRaisesRegex(ValueError, "gate has 2 dimensions"):
+            by_batch(self.random(3, 3, 64), self.random(3, 64))
+        x, weight = self.random(4, 5, 64), self.random(64)
+        with self.assertRaisesRegex(ValueError, "x has 3 dimensions"):
+            self.trace(lambda x: x - x.mean(1, keepdim=True), x[0])(x)
+        self.assert_close(self.trace(rms, x[0], weight)(x, weight), rms(x, weight))
+
+    def test_other_strides_and_results_that_are_not_tensors(self):
+        def function(x):
+            return {"rows": rms(x.contiguous().view(-1, 64)), "weights": None}
+
+        x = self.random(5, 3, 64).transpose(0, 1)
+        self.assert_close(self.trace(function, self.random(2, 3, 64))(x), function(x))
+
     def test_a_module_keeps_training_its_own_parameters(self):
         module, x = torch.nn.LayerNorm(64), self.random(3, 64)
         op = self.trace(module, x)
@@ -144,6 +171,7 @@ class Formulas(TracingCase):
             "pow: its exponent": lambda x: x**x,
             "round": lambda x: rms(x).round(),
             "float64": lambda x: rms(x).double(),
+            "div: it uses a leading size": lambda x: rms(x) / x.shape[0],
             "detach": lambda x: rms(x) * x.detach(),
             "mul_": lambda x: rms(x.mul_(2)),
             "set_grad_enabled": without_grad,

@@ -110,7 +110,8 @@ def _run(function: Callable[..., Any], inputs: Mapping[str, Blank | float], devi
     generator = torch.Generator(device).manual_seed(0)
     values = {name: blank.draw(generator) if isinstance(blank, Blank) else blank for name, blank in inputs.items()}
     leaves = {name: value for name, value in values.items() if isinstance(value, torch.Tensor) and value.requires_grad}
-    return _Run(leaves, tree_leaves(function(**values)), generator)
+    outputs = [output for output in tree_leaves(function(**values)) if isinstance(output, torch.Tensor)]
+    return _Run(leaves, outputs, generator)
 
 
 def _assert_near(name: str, got: torch.Tensor, wanted: torch.Tensor, step: float, has_jumps: bool) -> None:

@@ -2,11 +2,12 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 
 from . import tuning
 from .tracing.steps import DEFAULT_RMS_EPS, FLOATS
@@ -21,23 +22,37 @@ class _Fused(nn.Module):
     norm: str
     op: tuning.Op
     tuned_for: tuple[torch.device, torch.dtype, int]  # device, dtype, rows
+    tuned_with: tuple[Any, ...]  # settings() as they were then
 
     def operands(self) -> dict[str, torch.Tensor]:
         return {name: value for name in ("weight", "bias") if (value := getattr(self, name, None)) is not None}
 
+    def settings(self, row_shape: Sequence[int]) -> tuple[Any, ...]:
+        norm: Any = self
+        return *row_shape, norm.eps, *self.operands()
+
     def tune(self) -> None:
         device, dtype, rows = self.tuned_for
         norm: Any = self
+        self.tuned_with = self.settings(norm.normalized_shape)
         flags = dict.fromkeys(self.operands(), True)
         eps = DEFAULT_RMS_EPS if norm.eps is None else norm.eps
         self.op = _norm_op(device, FLOATS[dtype], rows, norm.normalized_shape[0], self.norm, eps, **flags)
 
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
+    def can_use_op(self, operands: Mapping[str, torch.Tensor]) -> bool:
         device, dtype, _ = self.tuned_for
-        operands = {"x": input, **self.operands()}
+        x = operands["x"]
+        if isinstance(x, torch.fx.Proxy) or x.is_nested or self.settings(x.shape[-1:]) != self.tuned_with:
+            return False
+        # The op has no rule for these, and forward-mode differentiation would lose its tangents without a word.
+        if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+            return False
         as_tuned = all(tensor.device == device and tensor.dtype == dtype for tensor in operands.values())
-        use_op = as_tuned and not torch.is_autocast_enabled(device.type)
-        output: torch.Tensor = self.op(**operands)[0] if use_op else super().forward(input)
+        return as_tuned and not torch.is_autocast_enabled(device.type)
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        operands = {"x": input, **self.operands()}
+        output: torch.Tensor = self.op(**operands)[0] if self.can_use_op(operands) else super().forward(input)
         return output
 
     # An op cannot be pickled, so a copy looks its own up.

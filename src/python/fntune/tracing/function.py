@@ -15,6 +15,7 @@ from .. import agreement, tuning
 from .nodes import example, value_inputs
 from .prepare import prepare
 from .region import Region
+from .shapes import TracedShapes
 from .specify import specify
 from .splice import splice
 from .steps import CODES, FLOATS
@@ -25,18 +26,21 @@ from .whole import whole_region
 class TracedOp:
     """Called like the function that it was traced from. `op` is the tuned op inside, and `spec` its spec."""
 
-    def __init__(self, op: tuning.Op, module: GraphModule, names: Sequence[str], examples: Sequence[torch.Tensor]):
+    def __init__(self, op: tuning.Op, module: GraphModule, shapes: TracedShapes, examples: Sequence[torch.Tensor]):
         self.op = op
         self.spec: dict[str, Any] = op.spec
         self._forward = module.forward
-        self._names = list(names)
+        self._shapes = shapes
+        self._names = shapes.names
         self._blanks = [agreement.Blank.like(tensor) for tensor in examples]
 
     def __call__(self, *args: torch.Tensor, **kwargs: torch.Tensor) -> Any:
         rest = self._names[len(args) :]
         if len(args) > len(self._names) or set(rest) != set(kwargs):
             raise TypeError(f"the op takes {', '.join(self._names)}")
-        return self._forward(*args, *[kwargs[name] for name in rest])
+        tensors = [*args, *[kwargs[name] for name in rest]]
+        self._shapes.check(tensors)
+        return self._forward(*tensors)
 
     def check(self, function: Callable[..., Any]) -> None:
         """Raises AssertionError unless the function agrees, forward and backward, on tensors like the examples."""
@@ -85,10 +89,14 @@ def from_torch(
         if "cannot be a name" not in str(error):
             raise
         op = tuned({})
+    shapes = TracedShapes(module.graph, names)
     splice(region, op.overload, match_requires_grad=False)
     remove_unused(module.graph)
+    # A contiguous() that did nothing to the examples is gone, and another call's tensors may have needed it.
+    for view in module.graph.find_nodes(op="call_function", target=torch.ops.aten.view.default):
+        view.target = torch.ops.aten.reshape.default
     module.recompile()
-    traced = TracedOp(op, module, names, [x.detach().requires_grad_(t) for x, t in zip(examples, trains, strict=True)])
+    traced = TracedOp(op, module, shapes, [x.detach().requires_grad_(t) for x, t in zip(examples, trains, strict=True)])
     traced.check(function)
     return traced
 

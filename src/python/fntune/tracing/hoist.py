@@ -1,5 +1,6 @@
 """Moves a rotary embedding up to its norm, past a concatenation of tokens, a split into heads or a transposition."""
 
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from . import markers
 from .effects import undisturbed
 from .nodes import (
     RESHAPES,
+    Inexpressible,
     Inserter,
     argument,
     equal,
@@ -32,12 +34,13 @@ def hoist_rotary(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
     """Hoists each rotary embedding to the values that `is_wanted`."""
     for node in list(graph.nodes):
         source = source_of(node)
-        if name_of(node) == "cat" and is_tensor(node) and isinstance(source, list | tuple):
-            _hoist_over_tokens(node, list(source), is_wanted)
-        elif name_of(node) in RESHAPES and is_tensor(node) and is_tensor(source):
-            _hoist_over_heads(node, source, is_wanted)
-        elif name_of(node) in ("transpose", "permute") and is_tensor(node) and not node.kwargs:
-            _hoist_over_transposition(node, source, is_wanted)
+        with contextlib.suppress(Inexpressible):  # a size that depends on the data
+            if name_of(node) == "cat" and is_tensor(node) and isinstance(source, list | tuple):
+                _hoist_over_tokens(node, list(source), is_wanted)
+            elif name_of(node) in RESHAPES and is_tensor(node) and is_tensor(source):
+                _hoist_over_heads(node, source, is_wanted)
+            elif name_of(node) in ("transpose", "permute") and is_tensor(node) and not node.kwargs:
+                _hoist_over_transposition(node, source, is_wanted)
 
 
 def _embedding_after(start: Node, accepts_table: Callable[[torch.Tensor], bool]) -> list[Node]:

@@ -3,6 +3,7 @@
 The parts are views, so they are told by their sizes, strides and offsets, however the program spelt them.
 """
 
+import contextlib
 import itertools
 import operator
 from collections.abc import Callable
@@ -12,10 +13,11 @@ import torch
 from torch.fx import Graph, Node
 
 from . import markers
-from .effects import undisturbed
+from .effects import undisturbed, written_after
 from .nodes import (
     RESHAPES,
     VIEWS,
+    Inexpressible,
     Inserter,
     argument,
     equal,
@@ -51,12 +53,13 @@ class Join(NamedTuple):
 def rewrite_rotary(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
     """Rewrites each rotation of a value that `is_wanted`."""
     for node in list(graph.nodes):
-        join = is_tensor(node) and (_concatenation(node) or _stack(node) or _strided_assignment(node))
-        if join:
-            _rewrite_rotation(join, is_wanted)
-            _rewrite_products(join, is_wanted)
-        elif name_of(node) in RESHAPES and is_tensor(node):
-            _rewrite_complex_product(node, is_wanted)
+        with contextlib.suppress(Inexpressible):  # a size that depends on the data
+            join = is_tensor(node) and (_concatenation(node) or _stack(node) or _strided_assignment(node))
+            if join:
+                _rewrite_rotation(join, is_wanted)
+                _rewrite_products(join, is_wanted)
+            elif name_of(node) in RESHAPES and is_tensor(node):
+                _rewrite_complex_product(node, is_wanted)
 
 
 def _place_in(part: torch.Tensor, whole: Node) -> Half | None:
@@ -104,7 +107,8 @@ def _concatenation(node: Node) -> Join | None:
 
 def _stack(node: Node) -> Join | None:
     parts = _joined_last(source_of(node), "stack") if name_of(node) in RESHAPES else []
-    return Join(node, parts[0], parts[1], interleaved=True) if parts else None
+    # The result is a view of the stack, and what replaces it would not be.
+    return Join(node, parts[0], parts[1], interleaved=True) if parts and not written_after(node, [node]) else None
 
 
 def _assignment_through(user: Node, buffer: Node) -> tuple[Node, Half | None, Any] | None:
@@ -189,7 +193,7 @@ def _rewrite_complex_product(result: Node, is_wanted: Callable[[Node], bool]) ->
             continue
         whole = example(half.whole)
         fits = whole.dtype == torch.float32 and same_sizes(whole.shape, example(result).shape)
-        fits = fits and fixed_width(turns) == fixed_width(numbers) > 1
+        fits = fits and fixed_width(turns) == fixed_width(numbers) > 1 and not written_after(result, [result])
         if fits and is_wanted(half.whole) and undisturbed([source_of(numbers), result]):
             insert = Inserter(result)
             cos, sin = insert(torch.real, turns), insert(torch.imag, turns)

@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.fx.node import map_arg
 
 from .expression import Expression, Operand, apply, variable
-from .nodes import CASTS, Inexpressible, example, is_tensor, label_of, name_of, source_of, tensor_inputs
+from .nodes import CASTS, Inexpressible, example, is_tensor, label_of, name_of, same_sizes, source_of, tensor_inputs
 
 FLOATS = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32"}
 CODES = {torch.int8: "int8", torch.float8_e4m3fn: "fp8_e4m3", torch.float8_e5m2: "fp8_e5m2"}
@@ -160,13 +161,31 @@ def _before_rounding(value: Expression) -> Expression | None:
     return value.argument_of("round")
 
 
-def _constant(node: Node) -> Any:
-    """Dynamo makes float attributes, such as eps, symbolic. Taking the value guards on it."""
-    value = example(node)
-    if isinstance(value, torch.SymFloat | torch.SymInt) and value.node.hint is not None:
-        return float(value) if isinstance(value, torch.SymFloat) else int(value)
-    _require(isinstance(value, int | float | torch.Size), "one of its arguments depends on the data")
-    return value
+def _width_symbols(step: Node) -> set[Any]:
+    """Those of the last size of the tensors that a step comes from by steps alone."""
+    waiting, seen = [step], {step}
+    while waiting:
+        sources = set(tensor_inputs(waiting.pop())) - seen
+        seen |= sources
+        waiting += [source for source in sources if name_of(source) in STEPS]
+    return {symbol for node in seen for symbol in free_symbols(example(node).shape[-1:])}
+
+
+def _constant(step: Node, argument: Node) -> Any:
+    """Taking a symbolic number's value guards on it, and a new value then costs a new search.
+
+    That is right for the width, and for eps, which Dynamo makes symbolic as it does any float attribute. It is wrong
+    for a sequence length or for a factor on a schedule.
+    """
+    value = example(argument)
+    if not isinstance(value, torch.SymFloat | torch.SymInt) or value.node.hint is None:
+        _require(isinstance(value, int | float | torch.Size), "one of its arguments depends on the data")
+        return value
+    may_be_eps = name_of(step) in NORMS or same_sizes(example(step).shape[-1:], [1])
+    varying = [symbol for symbol in free_symbols(value) if symbol.is_integer or not may_be_eps]
+    is_fixed = not varying or name_of(step) in NORMS or _width_symbols(step).issuperset(varying)
+    _require(is_fixed, "it uses a leading size, or another number that may change from call to call")
+    return float(value) if isinstance(value, torch.SymFloat) else int(value)
 
 
 def _check_tensors(node: Node) -> None:
@@ -192,7 +211,7 @@ def translate(node: Node, value_of: Callable[[Node], Expression]) -> Expression:
         if name_of(node) in CASTS:
             return rounded(value_of(source_of(node)), example(node).dtype)
         values: dict[Node, Any] = {source: value_of(source) for source in tensor_inputs(node)}
-        args, kwargs = map_arg((node.args, node.kwargs), lambda arg: values.get(arg) or _constant(arg))
+        args, kwargs = map_arg((node.args, node.kwargs), lambda arg: values.get(arg) or _constant(node, arg))
         if node.op == "call_method" and name_of(node) == "where" and len(args) > 1:
             args = (args[1], args[0], *args[2:])
         return _RULES[name_of(node)](*args, **kwargs)
