@@ -21,6 +21,9 @@ inline int thread_index() { return fnt_emulator->thread; }
 inline u32 block_index() { return fnt_emulator->block; }
 inline u32 block_count() { return fnt_emulator->blocks; }
 inline void block_sync() { fnt_emulator->block_sync(); }
+inline void assume(bool fact) {
+  if (!fact) fnt_emulator->fault("an assumption fails");
+}
 inline float shuffle_xor(float value, int lanes) { return fnt_emulator->shuffle_xor(value, lanes); }
 inline void atomic_add(u64 *total, u64 term) { *total += term; }
 inline char *shared_memory() { return fnt_emulator->shared; }

@@ -165,7 +165,8 @@ __device__ __forceinline__ void accumulate(const Io &io, const A &a, const B &b)
   float share = mul(element(a, 0), element(b, 0));
 #pragma unroll
   for (int i = 1; i < Io::V; i++) {
-    if (Io::K::reaches(io.column, i)) share = fused(element(a, i), element(b, i), share);
+    const float more = fused(element(a, i), element(b, i), share);
+    share = Io::K::reaches(io.column, i) ? more : share;
   }
   add_share<I>(io, share);
 }

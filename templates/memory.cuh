@@ -61,7 +61,9 @@ struct Variant {
   static_assert(CLUSTER == 1 || (ROWS == 1 && (CLUSTER - 1) * STEPS * THREADS < VECTORS && !Op::DEFERS_STORES));
 
   __device__ __forceinline__ static int lane() {
-    return ROWS == 1 ? thread_index() : static_cast<u32>(thread_index()) % THREADS;
+    const u32 thread = thread_index();
+    assume(thread < BLOCK);
+    return ROWS == 1 ? thread : thread % THREADS;
   }
   __device__ __forceinline__ static int slot() { return ROWS == 1 ? 0 : static_cast<u32>(thread_index()) / THREADS; }
   __device__ __forceinline__ static int rank() { return block_index() % CLUSTER; }

@@ -9,6 +9,7 @@ __device__ __forceinline__ int thread_index() { return threadIdx.x; }
 __device__ __forceinline__ u32 block_index() { return blockIdx.x; }
 __device__ __forceinline__ u32 block_count() { return gridDim.x; }
 __device__ __forceinline__ void block_sync() { __syncthreads(); }
+__device__ __forceinline__ void assume(bool fact) { __builtin_assume(fact); }
 // Every lane of the warp must call it.
 __device__ __forceinline__ float shuffle_xor(float value, int lanes) { return __shfl_xor_sync(~0U, value, lanes); }
 __device__ __forceinline__ void atomic_add(u64 *total, u64 term) { atomicAdd(total, term); }

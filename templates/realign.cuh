@@ -2,27 +2,31 @@
 // row's two ends; vectors are shifted as they leave the tile. A thread has the same columns wherever the row lies,
 // so the result does not depend on its address.
 
-// BYTES bytes from any offset in shared memory. It reads on to the end of the next aligned piece.
-template <int BYTES>
-__device__ __forceinline__ void load_shifted(int offset, u32 *words) {
+// Calls `body(read)`, where `read(at, words)` gets the BYTES bytes at `start + at` in shared memory, for any `start`
+// and an `at` that is a multiple of the piece. It reads on to the end of the next aligned piece. Each shift by whole
+// words has a branch of its own, which costs less than choosing among registers for every vector.
+template <int BYTES, int SHIFT = 0, class Body>
+__device__ __forceinline__ void with_shifted_reads(int start, const Body &body) {
   constexpr int PIECE = LEAST<BYTES, 16>, WORDS = BYTES / 4, LOADED = WORDS + PIECE / 4;
   static_assert(PIECE >= 4);
-  u32 loaded[LOADED];
-#pragma unroll
-  for (int i = 0; i < LOADED; i += PIECE / 4) load_shared<PIECE>((offset & -PIECE) + 4 * i, &loaded[i]);
-#pragma unroll
-  for (int shift = PIECE / 8; shift > 0; shift /= 2) {
-#pragma unroll
-    for (int i = 0; i < WORDS + shift; i++) loaded[i] = offset & 4 * shift ? loaded[i + shift] : loaded[i];
+  if constexpr (SHIFT + 1 < PIECE / 4) {
+    if ((start & (PIECE - 4)) != 4 * SHIFT) return with_shifted_reads<BYTES, SHIFT + 1>(start, body);
   }
+  body([&](int at, u32 *words) {
+    u32 loaded[LOADED];
 #pragma unroll
-  for (int i = 0; i < WORDS; i++) words[i] = word_across(loaded[i], loaded[i + 1], 8 * (offset & 3));
+    for (int i = 0; i < LOADED; i += PIECE / 4) load_shared<PIECE>((start & -PIECE) + at + 4 * i, &loaded[i]);
+#pragma unroll
+    for (int i = 0; i < WORDS; i++) words[i] = word_across(loaded[SHIFT + i], loaded[SHIFT + i + 1], 8 * (start & 3));
+  });
 }
 
 // One operand's slice, cut where its addresses are multiples of 16. The row's threads share out the parts.
 template <class K, int I>
 struct Cut {
+  using Op = typename K::Op;
   static constexpr int ELEMENT = Access<K, I, 1>::ELEMENT, MOST_PIECES = SLICE_COLUMNS<K> * ELEMENT / 16;
+  static constexpr int FEWEST_BYTES = (Op::D - (K::CLUSTER - 1) * SLICE_COLUMNS<K>)*ELEMENT;  // in the last slice
   int bytes, head, tail;  // the pieces lie from `head` to `tail`
 
   __device__ __forceinline__ Cut(const char *start, int size) : bytes(size) {
@@ -31,12 +35,13 @@ struct Cut {
     tail = head + ((bytes - head) & -16);
   }
 
+  // Calls `body(bytes after the head)`.
   template <class Body>
   __device__ __forceinline__ void each_piece(const Body &body) const {
 #pragma unroll
     for (int first = 0; first < MOST_PIECES; first += K::THREADS) {
-      const int at = head + 16 * (first + K::lane());
-      if (at < tail) body(at);
+      const int at = 16 * (first + K::lane());
+      if (16 * (first + K::THREADS) <= FEWEST_BYTES - 30 || head + at < tail) body(at);
     }
   }
 
@@ -63,7 +68,8 @@ struct Realign {
   __device__ __forceinline__ static void request(const Site<K> &site) {
     Tile<K>::template each_slice<STREAMED>(site, [&](auto i, const char *start, int bytes) {
       constexpr int I = decltype(i)::value;
-      Cut<K, I>(start, bytes).each_piece([&](int at) { copy_start<16>(input_offset<I>(start) + at, start + at); });
+      const Cut<K, I> cut(start, bytes);
+      cut.each_piece([&](int at) { copy_start<16>(input_offset<I>(start) + cut.head + at, start + cut.head + at); });
     });
     copy_commit();
   }
@@ -84,11 +90,13 @@ struct Realign {
       if constexpr (Op::operands[I].role == STREAMED) {
         const int offset = input_offset<I>(site.template address<I>(K::first_vector() * K::V));
 #pragma unroll
-        for (int step = 0; step < K::STEPS; step++) {
-          Bits<K::V> &held = fragments[step].held[I] = {};
-          if (site.template has<I>())
-            load_shifted<K::V * ELEMENT>(offset + fragments[step].own_column() * ELEMENT, held.word);
-        }
+        for (int step = 0; step < K::STEPS; step++) fragments[step].held[I] = {};
+        if (!site.template has<I>()) return;
+        with_shifted_reads<K::V * ELEMENT>(offset, [&](const auto &read) {
+#pragma unroll
+          for (int step = 0; step < K::STEPS; step++)
+            read(fragments[step].own_column() * ELEMENT, fragments[step].held[I].word);
+        });
       }
     });
   }
@@ -101,9 +109,11 @@ struct Realign {
       constexpr int I = decltype(i)::value, ELEMENT = Cut<K, I>::ELEMENT;
       const Cut<K, I> cut(start, bytes);
       u32 words[4];
-      cut.each_piece([&](int at) {
-        load_shifted<16>(Tile<K>::template offset<I>() + at, words);
-        store_now<16>(start + at, words);
+      with_shifted_reads<16>(Tile<K>::template offset<I>() + cut.head, [&](const auto &read) {
+        cut.each_piece([&](int at) {
+          read(at, words);
+          store_now<16>(start + cut.head + at, words);
+        });
       });
       cut.each_loose_element([&](int at) {
         load_shared<ELEMENT>(Tile<K>::template offset<I>() + at, words);

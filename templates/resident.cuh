@@ -30,6 +30,13 @@ struct HeldRow {
     if constexpr (K::COPY == COPY_REALIGN) Realign<K>::receive(site, fragments);
   }
 
+  // Where a row just spills into a last step, the branch costs less than what most warps would waste on it.
+  __device__ __forceinline__ static bool warp_sits_out(int step) {
+    constexpr int LAST = K::STEPS - 1, LEFT = K::VECTORS - LAST * K::THREADS;
+    constexpr bool MOST_IDLE = K::CLUSTER == 1 && LAST > 0 && 2 * ROUNDED_UP<LEFT, 32> <= K::THREADS;
+    return MOST_IDLE && step == LAST && K::lane() >= ROUNDED_UP<LEFT, 32>;
+  }
+
   __device__ __forceinline__ void compute(const Site<K> &site, int half) {
     using Live = Io<K, true, true>;
     typename Op::Row row;
@@ -38,8 +45,9 @@ struct HeldRow {
       constexpr int P = decltype(p)::value;
       Op::template settle<P>(Live(site, fragments[0], totals), row, totals);
 #pragma unroll
-      for (int step = 0; step < K::STEPS; step++)
-        Op::template pass<P>(Live(site, fragments[step], totals), fragments[step].keep, row);
+      for (int step = 0; step < K::STEPS; step++) {
+        if (!warp_sits_out(step)) Op::template pass<P>(Live(site, fragments[step], totals), fragments[step].keep, row);
+      }
       RowReducer<K>::template finish<P>(totals, half);
     });
     Op::template settle<Op::PASSES>(Live(site, fragments[0], totals), row, totals);

@@ -40,7 +40,9 @@ static bool plan_tasks(Arena *arena, const Options *options, Tasks tasks, const 
     if (point % options->shards != options->shard) continue;
     Plan *plan = PUSH(arena, plans);
     plan->check_hash = check_hash;
-    if (!plan_task(arena, task, gpu, plan, error)) return false;
+    if (!plan_outline(arena, task, plan, error) ||
+        (space_may_be_empty(task, &plan->op.profile) && !plan_rank(arena, gpu, plan, error)))
+      return false;
   }
   return true;
 }
@@ -119,7 +121,7 @@ static bool run_search(Arena *arena, const Options *options, Error *error) {
   Plans plans = {0};
   Tuner *tuner = NEW(arena, Tuner, 1);
   const DeviceInfo *device = &tuner->worker.settings.device;
-  if (!read_problems(arena, options, &tasks, error) || !store_open(arena, options->database, &tuner->store, error) ||
+  if (!read_problems(arena, options, &tasks, error) || !open_database(arena, options, &tuner->store, error) ||
       !find_device(options, &tuner->worker.settings, error) ||
       !plan_tasks(arena, options, tasks, &device->limits, &plans, error)) {
     return false;

@@ -54,16 +54,15 @@ Workload workload_of(const Profile *profile, const Sizes *sizes, const GpuLimits
 }
 
 static double vector_cost(const Variant *variant, const Workload *workload) {
+  const Profile *profile = workload->profile;
   const int vector = variant->on[AXIS_VECTOR], copy = variant->on[AXIS_COPY];
-  const double best = best_vector(workload->profile);
+  const double best = best_vector(profile), octaves = fabs(log2(vector / best));
   const bool misaligned = (copy == COPY_BULK ? best : vector) > workload->aligned_vector;
-  return (vector > best             ? 0.05
-          : workload->profile->sums ? 0.04
-                                    : 0.1) *
-             fabs(log2(vector / best)) +
-         (copy == COPY_REALIGN ? 0.1
-          : misaligned         ? 0.6
-                               : 0);
+  const bool fills_narrow_stores = copy != COPY_REALIGN && profile->narrowest_written * vector <= 16;
+  const double width = vector > best   ? (fills_narrow_stores ? 0.03 : 0.12) * octaves
+                       : profile->sums ? 0.03 * octaves * octaves
+                                       : 0.08 * octaves;
+  return width + (copy == COPY_REALIGN ? 0.1 : misaligned ? 0.6 : 0);
 }
 
 // Of a fixed grid: idle multiprocessors, blocks that must wait their turn, and the partial sums' own traffic.
@@ -78,7 +77,7 @@ static double grid_cost(const Variant *variant, const Workload *workload, double
   return 0.3 * outside(each, 1, fmax(blocks, 1)) +
          0.05 * outside(fmin(each, blocks) * variant_block_threads(variant), 384, 1024) +
          (rows_to_spare ? 2 * workspace_share + (workspace_share >= 0.05 ? 3 : 0) : 0) +
-         (profile->sums ? 0 : 0.1 + 0.1 * outside(rows / teams / on[AXIS_ROWS], 3, INFINITY));
+         (profile->sums ? 0.04 * log2(fmax(each, 1)) : 0.1 + 0.1 * outside(rows / teams / on[AXIS_ROWS], 3, INFINITY));
 }
 
 // From the tile it is as good as any, if other blocks can load meanwhile. From memory it reads the row again.
@@ -86,8 +85,19 @@ static double streaming_cost(const Variant *variant, const Profile *profile, dou
   const int *on = variant->on;
   if (on[AXIS_COPY] != COPY_BULK)
     return (on[AXIS_CLUSTER] > 1 && !profile->sums ? 0.4 : 0.5) + 0.05 * outside(on[AXIS_THREADS], 512, 1024);
-  return 0.12 + 0.1 * outside(blocks, 3, INFINITY) + 0.04 * outside(on[AXIS_THREADS], 256, 512) +
+  return 0.03 + 0.04 * outside((double)profile->columns * profile->streamed_bytes, 1 << 16, INFINITY) +
+         0.1 * outside(blocks, 3, INFINITY) + 0.04 * outside(on[AXIS_THREADS], 256, 512) +
          0.04 * outside((double)variant_steps(variant, profile), 4, 16);
+}
+
+// Its barrier costs about as much as loading a short row. Blocks that hold a slice in registers are few and large,
+// and leave memory idle while they wait there.
+static double cluster_cost(const Variant *variant, double columns, bool starved) {
+  const int *on = variant->on;
+  if (starved)
+    return 0.03 + 0.1 * outside(columns, 16384, INFINITY) + 0.05 * outside(columns / on[AXIS_CLUSTER], 2048, INFINITY);
+  return (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING ? 0.02 : 0.12) + 0.01 * log2(on[AXIS_CLUSTER]) +
+         0.1 * outside(columns / on[AXIS_CLUSTER], 8192, INFINITY);
 }
 
 double variant_cost(const Variant *variant, const Workload *workload) {
@@ -105,9 +115,7 @@ double variant_cost(const Variant *variant, const Workload *workload) {
   double cost = 1 + 0.7 * (1 / busy - 1) + vector_cost(variant, workload) + (blocks < 1 ? 2 * (1 - blocks) + 0.2 : 0);
   // A run of lanes that covers less than a cache line wastes requests.
   cost += 0.1 * outside((double)on[AXIS_THREADS] * on[AXIS_VECTOR], fmin(64, columns), INFINITY);
-  if (on[AXIS_CLUSTER] > 1)
-    cost += 0.05 + 0.01 * log2(on[AXIS_CLUSTER]) +
-            0.1 * outside(columns / on[AXIS_CLUSTER], starved ? 2048 : 8192, INFINITY);
+  if (on[AXIS_CLUSTER] > 1) cost += cluster_cost(variant, columns, starved);
   if (on[AXIS_GRID] > 0) cost += grid_cost(variant, workload, blocks);
   if (starved) cost += 0.1 * log2(fmin(rows, multiprocessors) / fmin(ceil(rows / on[AXIS_ROWS]), multiprocessors));
   if (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING) return cost + streaming_cost(variant, profile, blocks);
@@ -120,7 +128,9 @@ double variant_cost(const Variant *variant, const Workload *workload) {
   const double in_flight = running * block * held * busy * fmax(profile->streamed_bytes, 1) * ahead;
   cost += 0.1 * outside(in_flight, BYTES_IN_FLIGHT, 3 * BYTES_IN_FLIGHT) +
           0.04 * outside(held, profile->sums ? 4 : 8, 24) + 0.1 * outside(held, 1, 40);
+  const bool late = on[AXIS_LOADS] == LOADS_LATE && profile->reused_bytes > 0;
   if (on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT)
-    return cost + (on[AXIS_LOADS] == LOADS_LATE && profile->reused_bytes ? 0.04 : 0);
-  return cost + 0.04 * outside(block, 128, 512) + (on[AXIS_THREADS] > WARP_THREADS ? 0.06 * log2(on[AXIS_ROWS]) : 0);
+    return cost + 0.1 * late + (profile->sums ? 0 : 0.04 * outside(block, 64, 128) + 0.05 * (on[AXIS_STAGES] < 2));
+  return cost + 0.04 * late + 0.04 * outside(block, 128, on[AXIS_ROWS] > 1 ? 256 : 512) +
+         (on[AXIS_THREADS] > WARP_THREADS ? 0.1 * log2(on[AXIS_ROWS]) : 0);
 }

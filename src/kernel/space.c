@@ -7,7 +7,7 @@
 #include "kernel/model.h"
 
 // How much dearer than the best a variant must look before it is left out of the space.
-static const double HOPELESS_COST = 3;
+static const double HOPELESS_COST = 1.2;
 // Added for each better variant that differs only in `loads`, `grid` and `stages`, so that a short list has variety.
 static const double LIKENESS_COST = 0.025;
 
@@ -29,7 +29,7 @@ typedef struct {
 static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,  AXIS_CLUSTER, AXIS_VECTOR, AXIS_THREADS,
                                        AXIS_ROWS,     AXIS_LOADS, AXIS_STAGES,  AXIS_GRID,   AXIS_LAUNCH};
 
-enum { MOST_USUAL_VALUES = 64, LIKENESSES = 1 << 16, NARROWEST_FOR_CLUSTERS = 4096 };
+enum { MOST_USUAL_VALUES = 64, LIKENESSES = 1 << 16, NARROWEST_FOR_CLUSTERS = 8192 };
 
 static bool is_usual_copy(const Workload *workload, int schedule, int copy) {
   if (copy == COPY_BULK) return schedule != SCHEDULE_RESIDENT && workload->gpu->arch >= FIRST_CLUSTER_ARCH;
@@ -37,9 +37,15 @@ static bool is_usual_copy(const Workload *workload, int schedule, int copy) {
          (schedule != SCHEDULE_STREAMING && workload->aligned_vector < best_vector(workload->profile));
 }
 
+static bool has_a_spare_warp(const Profile *profile, const int *on, int threads) {
+  const int64_t vectors = divide_up(profile->columns, (int64_t)on[AXIS_VECTOR] * on[AXIS_CLUSTER]);
+  return divide_up(vectors, threads - WARP_THREADS) == divide_up(vectors, threads);
+}
+
 static bool is_usual(const Workload *workload, const int *on, Axis axis, int value) {
   const Profile *profile = workload->profile;
   switch (axis) {
+    case AXIS_THREADS: return is_power_of_two(value) || !has_a_spare_warp(profile, on, value);
     case AXIS_COPY: return is_usual_copy(workload, on[AXIS_SCHEDULE], value);
     case AXIS_CLUSTER:
       return value == 1 || (is_power_of_two(value) && workload->gpu->arch >= FIRST_CLUSTER_ARCH &&
@@ -87,7 +93,7 @@ static void consider(Enumeration *all, const Variant *variant) {
     *PUSH(all->arena, &all->found) = ranked;
     return;
   }
-  const double unlikeliness = ranked.cost + HOPELESS_COST * (variant_block_threads(variant) % WARP_THREADS != 0);
+  const double unlikeliness = ranked.cost + 3 * (variant_block_threads(variant) % WARP_THREADS != 0);
   if (all->objection && !(unlikeliness < all->refused.cost)) return;
   all->objection = objection;
   all->refused = (Ranked){*variant, isnan(unlikeliness) ? INFINITY : unlikeliness};
@@ -162,6 +168,16 @@ static void thin_out(Enumeration *all) {
   qsort(found, kept, sizeof(Ranked), cheapest_first);
 }
 
+static bool has_pins(const Problem *problem) {
+  bool pinned = false;
+  for (Axis axis = 0; axis < AXIS_COUNT; axis++) pinned |= problem->space[axis].count > 0;
+  return pinned;
+}
+
+bool space_may_be_empty(const Task *task, const Profile *profile) {
+  return has_pins(task->problem) || profile->defers_stores;
+}
+
 bool rank_variants(Arena *arena, const Task *task, const Profile *profile, const GpuLimits *gpu, Variants *ranked,
                    Error *error) {
   Arena scratch = {0};
@@ -174,9 +190,7 @@ bool rank_variants(Arena *arena, const Task *task, const Profile *profile, const
   for (int i = 0; i < all.found.count; i++) *PUSH(arena, ranked) = all.found.items[i].variant;
   arena_free(&scratch);
   if (ranked->count > 0) return true;
-  bool pinned = false;
-  for (Axis axis = 0; axis < AXIS_COUNT; axis++) pinned |= task->problem->space[axis].count > 0;
-  if (pinned) {
+  if (has_pins(task->problem)) {
     return FAIL_INPUT(error, "%s: space: it allows no variant for %s: %s", task->problem->source,
                       task_text(arena, task), all.objection);
   }

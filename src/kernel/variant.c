@@ -116,6 +116,7 @@ Profile routine_profile(const Routine *routine, int64_t columns) {
       profile.reused_dims |= layout_dims(&operand->layout, routine_rank(routine));
     } else if (operand->role == ROLE_OUTPUT && operand->twin == NO_OPERAND) {
       profile.written_bytes += bytes;
+      if (!profile.narrowest_written || bytes < profile.narrowest_written) profile.narrowest_written = bytes;
     }
   }
   return profile;

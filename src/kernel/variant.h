@@ -23,7 +23,7 @@ typedef struct {
   int widest_realigned;  // the same, but the last may be cut short
   int reductions, sums;
   int streamed_bytes, reused_bytes, written_bytes;  // of one column
-  int narrowest_streamed;                           // bytes of an element; 0 if nothing is streamed
+  int narrowest_streamed, narrowest_written;        // bytes of an element; 0 if there is none
   unsigned reused_dims;
   bool defers_stores;  // threads read each other's columns of an input that is overwritten
 } Profile;

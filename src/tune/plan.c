@@ -4,11 +4,19 @@
 
 #include "check/stages.h"
 
-bool plan_task(Arena *arena, const Task *task, const GpuLimits *gpu, Plan *plan, Error *error) {
+bool plan_outline(Arena *arena, const Task *task, Plan *plan, Error *error) {
   plan->task = *task;
-  if (!kernel_op(arena, task_routine(task), sizes_columns(&task->sizes), &plan->op, error))
-    return FAIL_WITHIN(error, "%s", task->problem->source);
-  return rank_variants(arena, task, &plan->op.profile, gpu, &plan->ranked, error);
+  plan->ranked = (Variants){0};
+  return kernel_op(arena, task_routine(task), sizes_columns(&task->sizes), &plan->op, error) ||
+         FAIL_WITHIN(error, "%s", task->problem->source);
+}
+
+bool plan_rank(Arena *arena, const GpuLimits *gpu, Plan *plan, Error *error) {
+  return plan->ranked.count > 0 || rank_variants(arena, &plan->task, &plan->op.profile, gpu, &plan->ranked, error);
+}
+
+bool plan_task(Arena *arena, const Task *task, const GpuLimits *gpu, Plan *plan, Error *error) {
+  return plan_outline(arena, task, plan, error) && plan_rank(arena, gpu, plan, error);
 }
 
 static bool describe_file(Text *text, const Problem *problem, const char *path, Error *error) {

@@ -12,5 +12,8 @@ typedef struct {
 } Plan;
 
 bool plan_task(Arena *arena, const Task *task, const GpuLimits *gpu, Plan *plan, Error *error);
+// Its two halves. Ranking takes longer than answering from the database, so a search puts it off where it can.
+bool plan_outline(Arena *arena, const Task *task, Plan *plan, Error *error);
+bool plan_rank(Arena *arena, const GpuLimits *gpu, Plan *plan, Error *error);
 // Reads the problem's `check.files`. The hash changes whenever they or the rest of `check` do.
 bool check_options_hash(const Problem *problem, Hash *hash, Error *error);

@@ -81,11 +81,14 @@ static bool look_up(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, 
   return true;
 }
 
-static bool search_and_store(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, Error *error) {
+static bool search_and_store(Arena *arena, Tuner *tuner, const Plan *outline, Tuned *tuned, Error *error) {
+  Plan *plan = NEW(arena, Plan, 1);
+  *plan = *outline;
   SearchResult result;
   Variants hints = {0};
   const bool timed = tuner->worker.settings.device.kind == DEVICE_CUDA;
   if (!store_check_writable(tuner->store, error) ||
+      !plan_rank(arena, &tuner->worker.settings.device.limits, plan, error) ||
       (timed && !nearby_winners(arena, tuner->store, &plan->task, &tuned->winner, &hints, error)) ||
       !search(arena, &tuner->worker, plan, &tuner->search, hints, &result, error))
     return false;

@@ -61,6 +61,12 @@ class SourceHeader(BothHeaders, HeaderCase):
         self.nvcc_flags = SEVERAL_ARCHS
         self.compile_alone(FP8)
 
+    def test_a_cluster_builds_for_gpus_with_and_without_them(self):
+        self.nvcc_flags = SEVERAL_ARCHS
+        self.compile_alone(
+            FP8 | {"space": {"schedule": "streaming", "cluster": 2, "copy": "bulk", "launch": "dependent"}}
+        )
+
     def test_every_function_builds_under_fast_math(self):
         self.nvcc_flags = ("--use_fast_math",)
         self.compile_alone(EVERY_FUNCTION)

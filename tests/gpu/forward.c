@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "flux.h"
+#include "slow_producer.h"
 
 static void run_and_check(Flux flux) {
   launch(&flux, new_stream());
@@ -91,6 +92,19 @@ static void first_call_in_a_capture(void) {
   capture_and_replay(&flux);
 }
 
+// The first call loads the kernel, which would wait for the producer.
+static void after_a_slow_producer(void) {
+  const Flux flux = new_flux(2, 4, COLUMNS);
+  run_and_check(flux);
+  CUstream stream = new_stream();
+  const Tensor *inputs[] = {&flux.x, &flux.residual, &flux.gate, &flux.scale, &flux.shift};
+  for (int i = 0; i < COUNT_OF(inputs); i++) {
+    produce_slowly(inputs[i], stream);
+    launch(&flux, stream);
+    expect_right(&flux);
+  }
+}
+
 static pthread_barrier_t starting_line;
 
 static void *launch_with_the_others(void *flux) {
@@ -159,6 +173,7 @@ int main(int argc, char **argv) {
       SCENARIO(capture_on_another_stream),
       SCENARIO(first_call_in_a_capture),
       SCENARIO(first_call_from_eight_threads),
+      SCENARIO(after_a_slow_producer),
       SCENARIO(print_microseconds),
   };
   return run_scenario(scenarios, COUNT_OF(scenarios), argc, argv);

@@ -13,11 +13,18 @@ HUGE = ["past_32_bits", "rows_far_apart"]
 STREAMING = {"schedule": "streaming"}
 # Two stages of two rows of 3072 columns: 48 KB and the reductions' share forward, and 72 KB backward.
 OVER_48_KB = {"schedule": "persistent", "threads": 128, "rows": 2, "vector": 8, "stages": 2}
+DEPENDENT = {"launch": "dependent", "loads": "late"}
+CLUSTER = {"schedule": "streaming", "threads": 64, "cluster": 2, "copy": "bulk"}
+CLUSTER_RING = {"schedule": "persistent", "threads": 96, "vector": 8, "stages": 2, "cluster": 4, "copy": "bulk"}
 
 
 @support.needs_gpu
 class OnGpu(HeaderCase):
     device = "cuda"
+
+    def needs_sm90(self):
+        if int(self.arch().removeprefix("sm_")) < 90:
+            self.skipTest("the GPU is older than sm_90")
 
     def play(self, direction, scenarios, space=None):
         results = self.export({**{"forward": FLUX, "backward": ADD_RMS}[direction], "space": space})
@@ -52,6 +59,21 @@ class SourceHeader(OnGpu):
     def test_backward_streams(self):
         self.play("backward", BACKWARD_LAYOUTS + BACKWARD_REPEATS, STREAMING)
 
+    def test_clusters_and_bulk_copies(self):
+        self.play("forward", ["untuned_sizes", "misaligned_x", "first_call_in_a_capture"], CLUSTER)
+        self.play("backward", ["untuned_sizes", "null_gradients"], CLUSTER_RING | DEPENDENT)
+
+    def test_a_dependent_launch_waits_for_a_slow_producer(self):
+        self.needs_sm90()
+        self.play("forward", ["after_a_slow_producer", "first_call_in_a_capture"], DEPENDENT)
+
+    def test_a_dependent_launch_does_start_early(self):
+        self.needs_sm90()
+        self.export(FLUX | {"space": DEPENDENT})
+        self.change_template("primitives.cuh", "griddepcontrol.wait;", "")
+        self.fntune("export", "--header", "-o", "flux_gated_adaln.h", *["--cubin"] * self.cubin)
+        self.assertIn("updated", self.call(self.build_gpu_program("forward"), "after_a_slow_producer", status=1).stderr)
+
     def test_each_header_runs_its_own_kernel(self):
         self.export_multipliers()
         self.call(self.build_gpu_program("coexist"))
@@ -59,6 +81,19 @@ class SourceHeader(OnGpu):
 
 class CubinHeader(SourceHeader):
     cubin = True
+
+
+class BuiltForAnOlderGpu(OnGpu):
+    """The driver compiles the PTX, so this GPU runs what an sm_80 one would."""
+
+    nvcc_flags = ("-gencode=arch=compute_80,code=compute_80",)
+
+    def test_forward(self):
+        self.needs_sm90()
+        self.play("forward", ["untuned_sizes", "misaligned_x", "after_a_slow_producer"], CLUSTER | DEPENDENT)
+
+    def test_backward(self):
+        self.play("backward", ["untuned_sizes", "null_gradients"], CLUSTER_RING)
 
 
 class FastMath(OnGpu):
@@ -85,6 +120,7 @@ class Past32Bits(OnGpu):
 
     def test_backward(self):
         self.play_in_turn("backward", "persistent", "streaming")
+        self.play("backward", HUGE, CLUSTER_RING)
 
 
 class Speed(OnGpu):

@@ -27,14 +27,23 @@ BLOCKS = [
     (TWO_NORMS, "bf16", 8, 2, 16, 4),
     (TWO_NORMS, "fp32", 33, 16, 4, 1),
 ]
+# A schedule, whether backward runs too, and a block with more of its variant.
+TILES_AND_CLUSTERS = [
+    ("persistent", True, (TWO_NORMS, "bf16", 1600, 96, 2, 8, "copy=bulk")),
+    ("persistent", True, (TWO_NORMS, "bf16", 1608, 64, 1, 8, "copy=bulk cluster=2")),
+    ("persistent", True, (TWO_NORMS, "bf16", 1001, 64, 2, 8, "copy=realign stages=0")),
+    ("resident", False, (TWO_NORMS, "bf16", 1003, 64, 1, 4, "copy=realign cluster=2")),
+    ("resident", False, (TWO_NORMS, "fp32", 35, 4, 8, 4, "copy=realign launch=dependent")),
+    ("streaming", False, (TWO_NORMS, "bf16", 4040, 64, 1, 8, "copy=bulk cluster=4")),
+]
 
 
-def variant(schedule, backward, threads, rows, vector):
+def variant(schedule, backward, threads, rows, vector, more=""):
     """With a grid of two, each block takes rows again and again."""
     if schedule == "streaming":
-        return f"streaming threads={max(threads, 64)} rows=1 vector={vector} grid={2 * backward}"
+        return f"streaming threads={max(threads, 64)} rows=1 vector={vector} grid={2 * backward} {more}"
     looping = " loads=early grid=2 stages=2" if schedule == "persistent" else ""
-    return f"{schedule} threads={threads} rows={rows} vector={vector}{looping}"
+    return f"{schedule} threads={threads} rows={rows} vector={vector}{looping} {more}"
 
 
 def drawn(generator, size, *rest):
@@ -48,7 +57,7 @@ class Sanitizer(support.Case):
 
     def command(self, schedule, backward, block):
         """A `fntune run`, which has been run once so that its kernels are compiled."""
-        formula, dtype, columns, threads, rows, vector = block
+        formula, dtype, columns, threads, rows, *rest = block
         batches, tokens = 2, 4 * rows + 5
         spec = {
             "shape": [batches, tokens, columns],
@@ -64,7 +73,7 @@ class Sanitizer(support.Case):
         generator = random.Random(0)
         inputs = self.write("in.json", {name: drawn(generator, *shape) for name, shape in shapes.items()})
         command = [self.program, "--device", self.device, "run", self.write("spec.json", spec), "--in", inputs]
-        command += ["--out", "out.safetensors", "--variant", variant(schedule, backward, threads, rows, vector)]
+        command += ["--out", "out.safetensors", "--variant", variant(schedule, backward, threads, rows, *rest)]
         command += ["--backward"] * backward
         self.call(*command)
         return command
@@ -95,3 +104,5 @@ for schedule in ("resident", "persistent", "streaming"):
     for backward in (False, True):
         for block in BLOCKS:
             add_test(schedule, backward, block)
+for case in TILES_AND_CLUSTERS:
+    add_test(*case)

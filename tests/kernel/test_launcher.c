@@ -229,7 +229,8 @@ TEST(grids_stay_within_the_limit_and_sums_within_their_longest_run) {
       assert_in_range(words[fnt_word_rows], 4 * words[fnt_word_chunks] - 3,
                       4 * words[fnt_word_chunks] * (sums ? fnt_longest_run : 1));
       assert_in_range(call.plan.sum_blocks, sums, sums ? MAX_GRID_BLOCKS : 0);
-      assert_int_equal(call.plan.workspace_bytes, words[fnt_word_blocks] * sums * 256 * sizeof(float));
+      assert_int_equal(call.plan.workspace_bytes, words[fnt_word_blocks] * sums * 256 * sizeof(float) +
+                                                      (sums ? fnt_piece_bytes - sizeof(float) : 0));
     }
   }
 }

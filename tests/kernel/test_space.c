@@ -25,7 +25,7 @@ static void expect_variants_at(const Problem *problem, int64_t columns) {
     const Task task = {problem, direction, {3, {2, 8, columns}}};
     const Variants variants = ranked(task);
     for (int i = 0; i < variants.count; i++) {
-      assert_int_equal(columns % variants.items[i].on[AXIS_VECTOR], 0);
+      assert_true(columns % variants.items[i].on[AXIS_VECTOR] == 0 || variants.items[i].on[AXIS_COPY] == COPY_REALIGN);
       assert_in_range(variant_block_threads(&variants.items[i]), WARP_THREADS, MAX_BLOCK_THREADS);
     }
   }
@@ -70,7 +70,9 @@ TEST(pins_are_honoured_even_with_unusual_values) {
 
 TEST(pins_that_allow_nothing_are_refused_with_the_reason) {
   static const char *const cases[][2] = {
-      {"sizes.D=100|space.vector=8", "the vector does not divide"},
+      {"sizes.D=100|space={'vector': 8, 'copy': 'plain'}", "the vector does not divide"},
+      {"sizes.D=100|space.copy=bulk", "a multiple of 16 bytes"},
+      {"sizes.D=32|space.cluster=2", "too narrow for this cluster"},
       {"space={'threads': 1024, 'rows': 2}", "up to 1024"},
       {"space={'schedule': 'resident', 'threads': 32}|sizes.D=65536", "too wide"},
       {"space={'schedule': 'resident', 'stages': 2}", "only the persistent schedule has stages"},
