@@ -1,4 +1,4 @@
-"""Prints the CPU time of commands on large databases: `cd tests && python3 -m store.scale`."""
+"""Prints the CPU time of commands on large databases: `PYTHONPATH=tests python3 -m store.scale`."""
 
 import hashlib
 import os

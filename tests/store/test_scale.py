@@ -11,7 +11,6 @@ class Scale(Case):
         for kind, commands in many.items():
             for command, seconds in commands.items():
                 with self.subTest(kind=kind, command=command):
-                    # Only a dump has to be written whole.
-                    self.assertLess(seconds, 0.4 if (kind, command) == ("dump", "under a new name") else 0.2)
+                    self.assertLess(seconds, 0.2)
                     # The clock counts in ticks of some milliseconds.
                     self.assertLess(seconds, 10 * (few[kind][command] + 0.004))
