@@ -1,6 +1,8 @@
 // This process and the ones it starts: the clock, Ctrl-C, and running a program.
 #pragma once
 
+#include <signal.h>
+
 #include "base/arena.h"
 #include "base/error.h"
 
@@ -14,6 +16,9 @@ const char *program_path(Arena *arena);
 // From here on SIGINT and SIGTERM only set a flag, which long loops poll.
 void interrupts_catch(void);
 bool not_interrupted(Error *error);
+// Between these two, those signals reach neither this thread nor, ever, the threads that it starts.
+sigset_t interrupts_hold(void);
+void interrupts_release(const sigset_t *before);
 
 // Runs a program, with no shell, and collects its stdout and stderr. A non-zero exit is STATUS_FAILED.
 bool process_run(Arena *arena, const char *const *argv, const char **output, Error *error);

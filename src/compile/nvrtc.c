@@ -92,7 +92,10 @@ bool nvrtc_compile(Arena *arena, const char *source, int arch, Bytes *cubin, con
   void *program;
   if (nvrtc.create(&program, source, "kernel.cu", 0, NULL, NULL) != 0)
     return FAIL(error, STATUS_MISSING, "NVRTC could not start");
+  // While it compiles it has a handler of its own for Ctrl-C, which exits with 4.
+  const sigset_t before = interrupts_hold();
   const int status = nvrtc.compile(program, COUNT_OF(options) - (nvrtc.number < FIRST_WITH_OWN_CACHE), options);
+  interrupts_release(&before);
   size_t size = 0;
   nvrtc.log_size(program, &size);
   char *log = arena_alloc(arena, size + 1, 1);

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "base/process.h"
+
 enum {
   OUT_OF_MEMORY = 2,
   STUB_LIBRARY = 34,
@@ -107,7 +109,10 @@ bool driver_start(bool *absent, Error *error) {
                   ENTRIES[i].name);
     memcpy(ENTRIES[i].slot, &function, sizeof function);
   }
+  // Ctrl-C must not go to the threads that it starts, where NVRTC's handler might take it.
+  const sigset_t before = interrupts_hold();
   const int result = driver.init(0);
+  interrupts_release(&before);
   *absent = result == NO_DEVICE || result == STUB_LIBRARY;
   if (*absent) return FAIL(error, STATUS_MISSING, "the NVIDIA driver finds no GPU; use --device emulator");
   if (driver_check(result, "starting the NVIDIA driver; see whether nvidia-smi works", error)) return true;

@@ -35,6 +35,19 @@ class Cache(TinyCase):
         self.compile(eps=0.5)
         self.assertEqual([path for path in used_again + kept + dropped if not path.exists()], dropped)
 
+    def test_ctrl_c_during_an_export_is_not_taken_by_nvrtc_and_writes_nothing(self):
+        self.search()
+        compiled = set(self.cache.iterdir())
+        # A shell makes its background jobs ignore the signal.
+        heed = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+        export = self.start("export", "--header", "--cubin", "--arch", "80,86,87,89,90", "-o", "tiny.h", **heed)
+        while export.poll() is None and set(self.cache.iterdir()) == compiled:
+            time.sleep(0.01)
+        time.sleep(0.04)
+        export.send_signal(signal.SIGINT)
+        self.assertEqual(export.wait(timeout=30), -signal.SIGINT)
+        self.assertEqual(list(self.folder.glob("tiny.h*")), [])
+
     def test_ctrl_c_while_compiling_leaves_no_file(self):
         self.environment["CXX"] = str(self.write("slow", '#!/bin/sh\nc++ "$@" && touch started && exec sleep 100\n'))
         (self.folder / "slow").chmod(0o755)
