@@ -148,6 +148,23 @@ class Fusion(FusionCase):
         (spec,) = self.fused(function, *self.rows(2))
         self.assertEqual(spec["formula"], ["y = layer_norm(x0 + x1, 1e-05) * x2"])
 
+    def test_a_rotation_of_a_view_that_passes_no_gradient(self):
+        def function(x):
+            normalized = layer(x)
+            with torch.no_grad():
+                halves = normalized.unflatten(-1, (2, -1))
+            return torch.cat([-halves[..., 1, :], halves[..., 0, :]], -1) + x
+
+        self.fused(function, *self.rows())
+
+    def test_keeps_tangents(self):
+        def function(x, tangent):
+            with torch.autograd.forward_ad.dual_level():
+                dual = torch.autograd.forward_ad.make_dual(x, tangent)
+                return torch.autograd.forward_ad.unpack_dual(layer(dual) * x).tangent
+
+        self.assertEqual(self.fused(function, *self.rows(2, grad=False)), [])
+
     def test_says_why_it_left_a_norm(self):
         def overwritten(x):
             normalized = layer(x)

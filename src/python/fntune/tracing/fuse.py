@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 from torch.fx import GraphModule, Node
 
 from .. import tuning
@@ -53,6 +54,9 @@ def fuse(module: GraphModule) -> Iterator[Outcome]:
         return
     if culprit := next(filter(changes_metadata, graph.nodes), None):
         yield from _leave_all(module, f"the graph calls {label_of(culprit)}, so its traced shapes cannot be trusted")
+        return
+    if forward_ad._current_level >= 0 or "_enter_dual_level" in map(label_of, graph.nodes):
+        yield from _leave_all(module, "an op has no forward-mode derivative")
         return
 
     prepare(graph, follows_norm)

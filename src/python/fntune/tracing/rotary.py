@@ -83,7 +83,8 @@ def _place_in(part: torch.Tensor, whole: Node) -> Half | None:
 def _as_half(node: Any, index: Any = ...) -> Half | None:
     """What `node[index]` is a half of, if it is one."""
     ancestor = node
-    while is_tensor(node) and name_of(ancestor) in VIEWS:
+    # A view that was taken under no_grad passes no gradient to its base.
+    while is_tensor(node) and name_of(ancestor) in VIEWS and undisturbed([ancestor, node]):
         ancestor = source_of(ancestor)
         aliased = is_tensor(ancestor) and storage_of(ancestor) == storage_of(node)
         alike = aliased and example(ancestor).dtype == example(node).dtype
