@@ -1,5 +1,6 @@
 // fntune regress
 
+#include "device/busy.h"
 #include "tune/regress.h"
 #include "base/integers.h"
 #include "base/process.h"
@@ -75,6 +76,7 @@ static bool run_regress(Arena *arena, const Options *options, Error *error) {
       !choose_findings(arena, options, store, device, &findings, error) ||
       (update && !store_check_writable(store, error)))
     return false;
+  device_warn_if_busy(device);
   interrupts_catch();
   const bool judged = regress(arena, findings, &how, error);
   progress_clear();

@@ -1,16 +1,16 @@
 """`regress` on a real GPU, and what timing a winner again says of the search."""
 
-import contextlib
-import sqlite3
-
 import support
 from check import faults
 from gpu import figures
 from gpu.test_search import FITS_IN_L2
+from tune.tiny import TinyCase
 
 RUNS = 10
 # Each has a width of its own, by which a template tells them apart.
 SHAPES = {"large": [8192, 3072], "small": [16, 2048], "slowed": [16384, 4096], "spoilt": [64, 1024]}
+# In these the last row's block is the last to start, and a branch after its store moves no load.
+PLAIN_SPACE = {"schedule": "resident", "loads": "early", "cluster": 1, "copy": "plain"}
 
 
 def last_block_waits(nanoseconds, where):
@@ -28,12 +28,8 @@ def percentages(values):
 
 
 @support.needs_gpu
-class Regress(support.Case):
+class Regress(TinyCase):
     device = "cuda"
-
-    def sql(self, statement, *values):
-        with contextlib.closing(sqlite3.connect(self.folder / "fntune.db")) as connection, connection:
-            return connection.execute(statement, values).fetchall()
 
     def slow_down_by(self, fraction, us):
         """Part of a wait is hidden and the branch to it has a cost, so the first guess is corrected once."""
@@ -46,9 +42,7 @@ class Regress(support.Case):
     @support.alone
     def test_ten_runs_catch_the_slowed_and_the_spoilt_winner_and_no_other(self):
         specs = [
-            self.write(
-                f"{name}.json", FITS_IN_L2 | {"shape": shape, "space": {"schedule": "resident", "loads": "early"}}
-            )
+            self.write(f"{name}.json", FITS_IN_L2 | {"shape": shape, "space": PLAIN_SPACE})
             for name, shape in SHAPES.items()
         ]
         stored = {winner["name"]: winner for winner in self.results("search", *specs, "--max-variants", 6)}

@@ -1,13 +1,17 @@
 """`regress` with no GPU."""
 
 import json
+import os
+import signal
 import time
 import unittest
 import xml.etree.ElementTree as ET
 
 import support
 from check import faults
+from cli import test_driver_faults
 from regress.stored import AWKWARD, StoredCase
+from tune.test_process import live_members
 from tune.tiny import D, inputs, with_rows
 
 # Enough rows to fill every multiprocessor many times over.
@@ -158,6 +162,19 @@ class Choosing(StoredCase):
             self.assert_refused(["regress", *narrowing], "no winner in fntune.db suits", "emulator, sm_90, cold")
         self.assert_refused(["regress", "tiny", self.spec("unseen.json", dtype="fp16")], "fntune search unseen.json")
 
+    def test_a_gpu_takes_only_its_own_models_winners(self):
+        self.search_rows(4, 5)
+        self.pretend_timed()
+        test_driver_faults.DriverFaults.mock(self)
+        self.assert_refused(["regress", "--device", "auto"], "suits Mock GPU", "Some GPU, sm_90, cold")
+        self.sql("UPDATE winners SET device = 'Mock GPU' WHERE sizes LIKE '%:5,%'")
+        self.environment["MOCK_BUSY_LOOKS"] = "1000"
+        done = self.fntune("regress", "--device", "auto", status=1)
+        # That GPU runs nothing, so no output is written.
+        self.assertRegex(done.stdout, r"verdict\ntiny +forward +M=5 D=64 +cold +12.5( +-){4} +wrong\n\n")
+        self.assertIn("driver 13.0 to 99.0", done.stdout)
+        self.assertIn("87%", done.stderr)
+
     def test_bad_usage_is_refused(self):
         self.search()
         for arguments, phrase in [
@@ -192,6 +209,17 @@ class Records(StoredCase):
         self.assertEqual([run[:2] for run in runs], [("ok", "emulator"), ("ok", "emulator"), ("wrong", "emulator")])
         self.assertAlmostEqual(runs[-1][2], time.time(), delta=60)
         self.assertEqual(self.sql("SELECT * FROM winners"), before)
+
+    def test_ctrl_c_stores_nothing(self):
+        self.search()
+        self.change_template(*faults.hangs())
+        before = self.snapshot()
+        process = self.start("regress", "--update", "--junit", "out.xml")
+        while process.poll() is None and len(live_members(process.pid)) < 2:
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGINT)
+        self.assertEqual((*process.communicate(timeout=60), process.returncode), ("", "fntune: interrupted\n", 130))
+        self.assertEqual(self.snapshot(), before)
 
     def test_a_dump_changes_only_with_update_and_something_new(self):
         self.search()
