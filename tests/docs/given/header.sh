@@ -1,0 +1,2 @@
+fntune search add_rms.json
+fntune export --header -o add_rms.cuh

@@ -1,0 +1,35 @@
+"""What the manual points to is there."""
+
+import re
+import unittest
+
+from docs.pages import PAGES, prose_of
+from support import ROOT
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+class References(unittest.TestCase):
+    def test_links_lead_somewhere(self):
+        for page in PAGES:
+            text = re.sub(r"`[^`]*`", "", prose_of(page))
+            for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+                with self.subTest(f"{page.name}: {path}#{anchor}"):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors(target))
+
+    def test_each_hazard_names_tests_that_exist(self):
+        rows = re.findall(r"^\| (?!Hazard)(.*) \| (.*) \|$", prose_of(ROOT / "docs/hazards.md"), re.MULTILINE)
+        self.assertGreater(len(rows), 30)
+        for hazard, cell in rows:
+            guards = re.findall(r"`(\S+): (\w+)`", cell)
+            with self.subTest(hazard):
+                self.assertTrue(guards)
+                for file_name, test in guards:
+                    definition = rf"(def test_|def |TEST\(|static void ){test}[()]"
+                    self.assertTrue(re.search(definition, (ROOT / "tests" / file_name).read_text()), test)
