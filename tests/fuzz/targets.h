@@ -104,11 +104,14 @@ static bool same_tensor(const Tensor *a, const Tensor *b) {
 }
 
 static void fuzz_tensors(Arena *arena, const char *path, Bytes input, Bytes (*write)(Arena *, const Tensors *)) {
-  const Problem problem =
-      parse_good_spec(arena,
-                      "{\"shape\": [2, 4], \"dtype\": \"bf16\", \"norm\": \"rms\", \"eps\": \"[]\", \"backward\": true,"
-                      " \"weight\": {\"dtype\": \"fp8_e4m3\", \"shape\": \"[D/2]\"}, \"gate\": {\"dtype\": \"int8\", "
-                      "\"shape\": \"[M,1]\"}}");
+  static Arena lasting;
+  static Problem problem;
+  if (!problem.json)
+    problem = parse_good_spec(
+        &lasting,
+        "{\"shape\": [2, 4], \"dtype\": \"bf16\", \"norm\": \"rms\", \"eps\": \"[]\", \"backward\": true,"
+        " \"weight\": {\"dtype\": \"fp8_e4m3\", \"shape\": \"[D/2]\"}, \"gate\": {\"dtype\": \"int8\", "
+        "\"shape\": \"[M,1]\"}}");
   Tensors tensors = {0}, again = {0};
   Sizes sizes;
   Error error;
