@@ -139,6 +139,7 @@ inline void store_shared(int offset, const u32 *w) {
 constexpr bool SINCE_SM90 = true;
 
 inline void take_turn_in_stream() {}
+inline void finish_reading_shared() {}
 inline void cluster_meet() { fnt_emulator->cluster_sync(); }
 inline void cluster_sync() { fnt_emulator->cluster_sync(); }
 inline void store_to_peer(int rank, int offset, float value) { fnt_emulator->store_to_peer(rank, offset, value); }

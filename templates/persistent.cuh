@@ -75,6 +75,7 @@ struct BulkRing : Bulk<K> {
     Bulk<K>::await(stage, lap);
 #pragma unroll
     for (int step = 0; step < K::STEPS; step++) Bulk<K>::fetch(site, row.fragments[step], stage);
+    finish_reading_shared();
     block_sync();
   }
 };

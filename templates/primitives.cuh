@@ -223,6 +223,9 @@ __device__ __forceinline__ void mailbox_expect(int mailbox, int bytes) {
                : "memory");
 }
 
+// A barrier alone does not keep a bulk copy from overtaking loads of its destination that are still queued.
+__device__ __forceinline__ void finish_reading_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
 // Both addresses and the size are multiples of 16.
 __device__ __forceinline__ void bulk_copy_start(int offset, const char *from, int bytes, int mailbox) {
   asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(

@@ -9,21 +9,24 @@ static int ascending(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-bool race(Replay *replay, void *const *recordings, int count, int rounds, double *medians, Error *error) {
+bool race(Replay *replay, void *const *recordings, int count, int rounds, bool primed, double *medians, Error *error) {
   Arena arena = {0};
   const int turns = count * (rounds + 1);
   void **order = NEW(&arena, void *, turns);
-  double *times = NEW(&arena, double, turns), *own = NEW(&arena, double, rounds);
+  const int each = primed ? 2 : 1;
+  void **played = NEW(&arena, void *, each *turns);
+  double *times = NEW(&arena, double, each *turns), *own = NEW(&arena, double, rounds);
   uint64_t state = 0;
   for (int turn = 0; turn < turns; turn++) {
     const int other = turn - (int)(random_next(&state) % (turn % count + 1));
     order[turn] = order[other];
     order[other] = recordings[turn % count];
   }
-  const bool timed = replay(order, turns, times, error);
+  for (int i = 0; i < each * turns; i++) played[i] = order[i / each];
+  const bool timed = replay(played, each * turns, times, error);
   for (int i = 0; timed && i < count; i++) {
     for (int turn = count; turn < turns; turn++) {
-      if (order[turn] == recordings[i]) own[turn / count - 1] = times[turn];
+      if (order[turn] == recordings[i]) own[turn / count - 1] = times[each * turn + each - 1];
     }
     qsort(own, rounds, sizeof *own, ascending);
     medians[i] = own[rounds / 2];

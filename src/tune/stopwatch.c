@@ -29,6 +29,7 @@ static bool lay_out_sets(Stopwatch *stopwatch, bool warm, uint64_t seed, Error *
   const int64_t sets =
       smaller(smaller(divide_up(ROTATED_BYTES, bytes), MOST_SETS), larger(MOST_SLAB_BYTES / larger(set_bytes, 1), 1));
   stopwatch->sets = warm ? 1 : (int)sets;
+  stopwatch->lingers = stopwatch->sets * bytes < ROTATED_BYTES;
   stopwatch->calls = (int)round_up(smaller(divide_up(RECORDED_BYTES, bytes), MOST_SETS), stopwatch->sets);
   stopwatch->values = arena_alloc(stopwatch->arena, stopwatch->sets, sizeof *stopwatch->values);
   Address slab;
@@ -110,7 +111,7 @@ bool stopwatch_race(Stopwatch *stopwatch, Kernels *racers, int count, int rounds
   for (int i = 0; timed && i < count; i++) timed = record_variant(stopwatch, &arena, &racers[i], &recordings[i], error);
   memcpy(&recordings[count], stopwatch->copies, sizeof stopwatch->copies);
   timed = timed && race(stopwatch->rig->device->replay, recordings, count + (copy_us ? COUNT_OF(stopwatch->copies) : 0),
-                        rounds, medians, error);
+                        rounds, stopwatch->lingers, medians, error);
   for (int i = 0; i < count; i++) us[i] = medians[i] / stopwatch->calls;
   if (copy_us) *copy_us = fmin(medians[count], medians[count + 1]) / stopwatch->calls;
   arena_free(&arena);

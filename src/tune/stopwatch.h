@@ -10,6 +10,7 @@ typedef struct {
   const Rig *rig;
   const Task *task;
   int sets, calls;  // calls in one recording
+  bool lingers;     // the sets are so small that some may stay in L2 from one turn to the next
   fnt_value (*values)[MAX_ROUTINE_OPERANDS];
   Address workspace;
   size_t workspace_bytes;

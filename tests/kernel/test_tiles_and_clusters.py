@@ -51,6 +51,18 @@ class TilesAndClusters(TileCase):
         self.assert_passes(name)
 
 
+@support.needs_gpu
+class UnderLoad(ValueCase):
+    device = "cuda"
+
+    def test_a_bulk_copy_does_not_overtake_the_reading_of_its_stage(self):
+        """With many blocks to a multiprocessor, loads from shared memory queue behind their stores."""
+        spec = {"shape": [32768, 4096], "dtype": "bf16", "norm": "rms", "weight": True}
+        space = {"threads": 128, "rows": 1, "vector": [8, 16], "loads": "early", "grid": [396, 792], "stages": [3, 4]}
+        results = self.check({"crowded": spec | {"space": space | {"copy": "bulk"}}}, "--exhaustive")
+        self.assertGreater(len(results), 3)
+
+
 class OnOlderGpus(TileCase):
     @one_test_each(NEED_SM90)
     def test_what_stands_in_passes_for(self, name):
@@ -62,7 +74,7 @@ class EmulatorSees(TileCase):
     FAULTS = {
         "no_wait_for_a_copy": ("bulk_streaming", "streaming.cuh", "Bulk<K>::await(0, 0);", ""),
         "a_wait_for_the_wrong_lap": ("bulk_ring", "persistent.cuh", "lap += stage == 0;", ""),
-        "a_stage_refilled_too_soon": ("bulk_ring", "persistent.cuh", "stage);\n    block_sync();", "stage);"),
+        "a_stage_refilled_too_soon": ("bulk_ring", "persistent.cuh", "shared();\n    block_sync();", "shared();"),
         "a_wrong_count_of_bytes": ("bulk_streaming", "bulk.cuh", "total += bytes", "total = bytes"),
         "no_cluster_barrier": ("cluster_resident", "reduce.cuh", "cluster_sync();", ""),
         "a_peer_that_has_not_started": ("cluster_resident", "grid.cuh", "cluster_meet();", "{}"),

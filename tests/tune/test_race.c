@@ -9,6 +9,7 @@ static struct {
   double drift;       // of its speed, over the whole race
   int spike_odds;     // one run in this many takes far longer; 0 for none
   double first_cost;  // of each recording's first run
+  bool primed;
 } machine;
 
 static bool replay(void *const *recordings, int count, double *microseconds, Error *unused) {
@@ -29,7 +30,7 @@ static bool run_race(Replay *on, int rounds, int best, double best_time, double 
     times[i] = i == best ? best_time : 100;
     recordings[i] = &times[i];
   }
-  return race(on, recordings, RUNNERS, rounds, medians, error);
+  return race(on, recordings, RUNNERS, rounds, machine.primed, medians, error);
 }
 
 static void expect_best_wins_from_each_position(double best_time) {
@@ -68,7 +69,23 @@ static bool replay_with_wake(void *const *recordings, int count, double *microse
   return true;
 }
 
+// Anything else that runs evicts a recording's data.
+static bool replay_with_cache(void *const *recordings, int count, double *microseconds, Error *unused) {
+  (void)unused;
+  for (int turn = 0; turn < count; turn++)
+    microseconds[turn] = *(double *)recordings[turn] + (turn > 0 && recordings[turn - 1] == recordings[turn] ? 0 : 10);
+  return true;
+}
+
+TEST(a_primed_time_does_not_depend_on_the_other_racers) {
+  machine = (__typeof__(machine)){.primed = true};
+  double medians[RUNNERS];
+  EXPECT_OK(run_race(replay_with_cache, ROUNDS, 2, 50, medians));
+  for (int i = 0; i < RUNNERS; i++) assert_true(medians[i] == (i == 2 ? 50 : 100));
+}
+
 TEST(none_is_slowed_by_following_the_same_other) {
+  machine.primed = false;
   double medians[RUNNERS];
   EXPECT_OK(run_race(replay_with_wake, ROUNDS, 0, 50, medians));
   for (int i = 1; i < RUNNERS; i++) EXPECT(medians[i] == 100, "%d is timed at %g", i, medians[i]);
