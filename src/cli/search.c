@@ -98,6 +98,7 @@ static bool tune_all(Arena *arena, const Options *options, Tuner *tuner, Plans p
     const bool found = tune(arena, tuner, plan, &tuned, error);
     progress_clear();
     going = found || (error->status == STATUS_FAILED && tuned.trials.count > 0);
+    if (!going && error->status == STATUS_MISSING) error_prefix(error, "%s", task_text(arena, task));
     if (!going) break;
     report_first_fault(arena, task, &tuned.trials);
     warn_if_slack(arena, task, tuned.coverage);

@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "base/process.h"
+#include "device/busy.h"
 #include "kernel/shortlist.h"
 
 enum { RACERS = 6, SEEDS = 3 };
@@ -218,6 +219,7 @@ static bool pick_winner(const Search *search) {
 bool search(Arena *arena, Worker *worker, const Plan *plan, const SearchOptions *options, Variants hints,
             SearchResult *result, Error *error) {
   *result = (SearchResult){0};
+  device_warn_if_busy(&worker->settings.device);
   const Search state = {arena,  worker, plan,          options,
                         result, error,  seconds_now(), (int)smaller(options->max_variants, plan->ranked.count)};
   return try_all(&state, hints) && pick_winner(&state);

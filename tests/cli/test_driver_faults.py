@@ -59,4 +59,12 @@ class DriverFaults(TinyCase):
 
     def test_a_point_too_large_for_the_gpu(self):
         self.mock()
-        self.assert_search_refused("8.0 GB", "smaller leading sizes", **with_rows(10**9))
+        self.assert_search_refused("tiny M=1000000000", "8.0 GB", "smaller leading sizes", **with_rows(10**9))
+
+    def test_a_busy_gpu_gets_one_warning(self):
+        self.mock(cuModuleLoad=INVALID_IMAGE)
+        for looks, warnings in [("0", 0), ("3", 0), ("1000", 1)]:
+            with self.subTest(looks):
+                self.environment["MOCK_BUSY_LOOKS"] = looks
+                messages = self.fntune("search", self.spec(), *QUICK, status=3).stderr
+                self.assertEqual(len(re.findall("warning: .*busy 87%.*times are suspect", messages)), warnings)
