@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/words.h"
 
 typedef struct {
@@ -150,19 +151,35 @@ static bool parse_index(Parser *parser, Value *value) {
   return finish(parser, (Node){.op = OP_INDEX, .index = dim}, place, value);
 }
 
-static bool refuse_function(Parser *parser, const char *name, const char *place) {
+// A call is never a user's name, so it matches as loosely as the spec's other words.
+static bool read_function_name(Parser *parser, const char **name, const char *place) {
+  if (is_function_name(*name)) return true;
   Strings names = {0};
   for (Op op = 0; op < OP_COUNT; op++) {
     if (find_function(OPERATIONS[op].name) == op) *PUSH(parser->arena, &names) = OPERATIONS[op].name;
   }
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) *PUSH(parser->arena, &names) = DTYPES[dtype].name;
-  return REFUSE(parser, place, "unknown function '%s'%s", name,
-                word_suggestion(parser->arena, name, names.items, names.count));
+  const int index = word_index_loosely(*name, names.items, names.count);
+  if (index < 0) {
+    return REFUSE(parser, place, "unknown function '%.80s'%s", *name,
+                  strcmp(*name, "pow") == 0 ? "; a power is a ** 2"
+                                            : word_suggestion(parser->arena, *name, names.items, names.count));
+  }
+  *name = names.items[index];
+  return true;
+}
+
+// The `name =` that starts an assignment, or null with nothing consumed.
+static const char *accept_target(Parser *parser) {
+  const char *start = parser->at, *name = accept_name(parser);
+  if (name && peek_operator(parser) != OP_EQ && accept(parser, '=')) return name;
+  parser->at = start;
+  return NULL;
 }
 
 static bool parse_call(Parser *parser, const char *name, Value *value) {
+  if (!read_function_name(parser, &name, value->start)) return false;
   const Op op = find_function(name);
-  if (op == OP_COUNT) return refuse_function(parser, name, value->start);
   if (op == OP_INDEX) return parse_index(parser, value);
   const Operation *operation = &OPERATIONS[op];
   Node node = {.op = op, .index = op == OP_ROUND ? find_rounding(name) : 0};
@@ -170,6 +187,8 @@ static bool parse_call(Parser *parser, const char *name, Value *value) {
   int count = 0;
   do {
     if (peek(parser) == ')') break;
+    const char *argument = parser->at;
+    if (accept_target(parser)) return REFUSE(parser, argument, "arguments have no names: write only the value");
     if (!parse_expression(parser, &given[count++])) return false;
   } while (count < COUNT_OF(given) && accept(parser, ','));
   const bool has_width = operation->takes_width && count == operation->arity + 1;
@@ -206,8 +225,26 @@ static bool look_up(Parser *parser, const char *name, Value *value) {
   if (is_function_name(name)) return REFUSE(parser, value->start, "%s is a function: write %s(...)", name, name);
   Strings names = {0};
   for (int i = 0; i < scope->bindings.count; i++) *PUSH(parser->arena, &names) = scope->bindings.items[i].name;
-  return REFUSE(parser, value->start, "'%s' is no input and has not been assigned%s", name,
+  return REFUSE(parser, value->start, "'%.80s' is no input and has not been assigned%s", name,
                 word_suggestion(parser->arena, name, names.items, names.count));
+}
+
+// As in Python, a _ may stand between two digits, and a whole number has no zero before it.
+static bool parse_number(Parser *parser, Value *value) {
+  const char *start = parser->at;
+  Text digits = {.arena = parser->arena};
+  for (const char *at = start;; parser->at = ++at) {
+    const bool in_exponent = (*at == '+' || *at == '-') && (at[-1] == 'e' || at[-1] == 'E') && !strchr("xX", start[1]);
+    if (!isalnum((unsigned char)*at) && *at != '_' && *at != '.' && !in_exponent) break;
+    if (*at != '_' || !isdigit((unsigned char)at[-1]) || !isdigit((unsigned char)at[1])) text_append(&digits, at, 1);
+  }
+  const char *text = text_string(&digits);
+  char *end;
+  const double number = strtod(text, &end);
+  if (*end || strpbrk(text, "pP")) return REFUSE(parser, start, "this is not a number");
+  if (*text == '0' && number != 0 && !text[strspn(text, "0123456789")])
+    return REFUSE(parser, start, "a whole number has no zero before it");
+  return finish(parser, (Node){.op = OP_CONSTANT, .constant = number}, start, value);
 }
 
 static bool parse_primary(Parser *parser, Value *value) {
@@ -218,14 +255,8 @@ static bool parse_primary(Parser *parser, Value *value) {
     value->start = start;
     return accept(parser, ')') || REFUSE(parser, parser->at, "expected ')'");
   }
-  if (isdigit((unsigned char)first) || (first == '.' && isdigit((unsigned char)start[1]))) {
-    char *end;
-    const double number = strtod(start, &end);
-    parser->at = end;
-    if (isalnum((unsigned char)*end) || *end == '_' || *end == '.')
-      return REFUSE(parser, start, "this is not a number");
-    return finish(parser, (Node){.op = OP_CONSTANT, .constant = number}, start, value);
-  }
+  if (isdigit((unsigned char)first) || (first == '.' && isdigit((unsigned char)start[1])))
+    return parse_number(parser, value);
   const char *name = accept_name(parser);
   if (!name) return REFUSE(parser, start, "expected a name, a number or '('");
   if (*parser->at == '.')
@@ -276,14 +307,6 @@ static bool parse_binary(Parser *parser, Syntax loosest, Value *value) {
   }
   parser->depth -= nests;
   return true;
-}
-
-// The `name =` that starts an assignment, or null with nothing consumed.
-static const char *accept_target(Parser *parser) {
-  const char *start = parser->at, *name = accept_name(parser);
-  if (name && peek_operator(parser) != OP_EQ && accept(parser, '=')) return name;
-  parser->at = start;
-  return NULL;
 }
 
 bool parse_assignment(Scope *scope, const char *line, const char **assigned, Error *error) {

@@ -39,6 +39,7 @@ TEST(operators_group_as_in_python) {
       {"a<=-b", "a <= (-b)", "a < (-b)"},
       {"a == b - c", "a == (b - c)", "(a == b) - c"},
       {"a - +b # - c", "a - b", "a - b - c"},
+      {"RMSNorm(BF16(a), 0)", "rms_norm(bf16(a), 0)", "layer_norm(bf16(a), 0)"},
       {"sum(a, D)", "sum(a,)", "sum(a, 4)"},
   };
   Scope *scope = new_scope();
@@ -53,12 +54,25 @@ TEST(constants_come_to_what_python_gives) {
   static const struct {
     const char *text;
     double value;
-  } cases[] = {{"-2 ** 2", -4}, {"2 ** -1", 0.5},  {"2 ** 3 ** 2", 512},
-               {"7 / 2", 3.5},  {"1 - 2 - 3", -4}, {".5 + 5. + 1E+1", 15.5},
-               {"--3", 3},      {"1e-5", 1e-5},    {"2 < 2", 0},
-               {"2 <= 2", 1},   {"2 > 2", 0},      {"2 >= 2", 1},
-               {"2 == 2", 1},   {"2 != 2", 0},     {"1 < 2", 1},
-               {"1 > 2", 0}};
+  } cases[] = {{"-2 ** 2", -4},
+               {"2 ** -1", 0.5},
+               {"2 ** 3 ** 2", 512},
+               {"7 / 2", 3.5},
+               {"1 - 2 - 3", -4},
+               {".5 + 5. + 1E+1", 15.5},
+               {"--3", 3},
+               {"1e-5", 1e-5},
+               {"2 < 2", 0},
+               {"2 <= 2", 1},
+               {"2 > 2", 0},
+               {"2 >= 2", 1},
+               {"2 == 2", 1},
+               {"2 != 2", 0},
+               {"1 < 2", 1},
+               {"1 > 2", 0},
+               {"1_000", 1000},
+               {"1_0.2_5e-0_1", 1.025},
+               {"00 + 01.5 + 0x1e+1", 32.5}};
   Scope *scope = new_scope();
   FOR_EACH(sample, cases) {
     const NodeId id = node_of(scope, sample->text);
@@ -95,6 +109,12 @@ TEST(errors_point_at_their_column) {
       {"y = a ** @b", "must be a constant"},
       {"y = torch@.tanh(a)", "no attributes"},
       {"y = @1.5f * a", "not a number"},
+      {"y = @010 * a", "no zero before it"},
+      {"y = @1__0 * a", "not a number"},
+      {"y = @1_.5 * a", "not a number"},
+      {"y = @0x1p3 * a", "not a number"},
+      {"y = @pow(a, 2)", "a ** 2"},
+      {"y = rms_norm(a, @eps=0)", "no names"},
       {"y = a + @1e39", "no finite fp32"},
       {"y = a + 1 @/ 0", "no finite fp32"},
       {"y = sum(a, @0)", "whole number"},
