@@ -11,6 +11,7 @@ from itertools import starmap
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from ._library import Library
 from ._shapes import find_sizes, new_output
@@ -100,6 +101,7 @@ class DirectCall:
         if (
             prepared is None
             or (prepared.needs_gradient and _core.is_grad_enabled())
+            or forward_ad._current_level >= 0
             or prepared.device != _core._cuda_getDevice()
         ):
             return None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from ._description import Description, Operand
 from ._runner import Runner
@@ -53,7 +54,17 @@ class Library:
         torch.library.register_fake(f"{NAMESPACE}::{name}", functools.partial(function, False), lib=self.library)
         return getattr(getattr(torch.ops, NAMESPACE), name).default
 
+    def _refuse_forward_mode(self) -> None:
+        """PyTorch would drop the tangents without a word."""
+        if forward_ad._current_level >= 0:
+            raise RuntimeError(f"{self.description.name} has no forward-mode derivative")
+
+    def _refuse_second_derivative(self, ctx: Any, given: Any) -> None:
+        """With no rule, PyTorch would warn and take it for zero."""
+        raise RuntimeError(f"{self.description.name} has no second derivative")
+
     def _functional(self, real: bool, *inputs: Any) -> list[torch.Tensor]:
+        self._refuse_forward_mode()
         values = _by_name(self.inputs, inputs)
         sizes, device = find_sizes(self.description, values)
         outputs = [new_output(output, sizes, device) for output in self.outputs]
@@ -66,6 +77,7 @@ class Library:
 
         A list would be simpler, but torch.compile takes none from an op that writes into its arguments.
         """
+        self._refuse_forward_mode()
         values = _by_name(self.inputs + self.own_outputs, arguments)
         sizes, device = find_sizes(self.description, values)
         given = {output.name: values[output.overwrites or output.name] for output in self.outputs}
@@ -90,6 +102,7 @@ class Library:
         parameters = ["SymInt[] _sizes", "SymInt[] _rows", "bool _has_rows", "bool[] _wanted", "Device _device"]
         parameters += [_parameter(operand) for operand in self.backward_inputs]
         self.backward = self._define("_backward", parameters, "Tensor[]", self._backward)
+        torch.library.register_autograd(self.backward, self._refuse_second_derivative, lib=self.library)
 
     def _backward(
         self,

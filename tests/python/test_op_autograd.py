@@ -22,6 +22,15 @@ class Autograd(OpCase):
             again = torch.autograd.grad(op(**inputs)[0].sum(), leaves)
             self.assertTrue(all(map(torch.equal, first, again)))
 
+    def test_derivatives_that_it_lacks_are_errors_and_not_zeros(self):
+        op, inputs = self.op(ADD_RMS), self.add_rms_inputs(5, grad=True)
+        (first,) = torch.autograd.grad(op(**inputs)[0].sum(), inputs["x"], create_graph=True)
+        self.assertRaisesRegex(RuntimeError, "no second derivative", first.sum().backward)
+        inputs, forward_ad = self.add_rms_inputs(5), torch.autograd.forward_ad
+        op(**inputs)
+        with forward_ad.dual_level(), self.assertRaisesRegex(RuntimeError, "no forward-mode derivative"):
+            op(**inputs | {"x": forward_ad.make_dual(inputs["x"], inputs["residual"])})
+
     def test_equal_gradients_are_one_tensor(self):
         op, inputs = self.op(ADD_RMS), self.add_rms_inputs(5, grad=True)
         of_x, of_residual = torch.autograd.grad(op(**inputs)[0].square().sum(), [inputs["x"], inputs["residual"]])
