@@ -41,6 +41,12 @@ const char *program_path(Arena *arena) {
   return arena_copy(arena, path, length > 0 ? length : 0);
 }
 
+void standard_streams_reserve(void) {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 static void note_interrupt(int signal_number) {
   (void)signal_number;
   interrupted = true;

@@ -13,6 +13,9 @@ const char *setting(const char *name);
 // The path of the running program.
 const char *program_path(Arena *arena);
 
+// Takes the number of each standard stream that is closed, so that no file does. Using the stream still fails.
+void standard_streams_reserve(void);
+
 // From here on SIGINT and SIGTERM only set a flag, which long loops poll.
 void interrupts_catch(void);
 bool not_interrupted(Error *error);

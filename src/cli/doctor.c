@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/process.h"
 #include "cli/context.h"
 #include "cli/output.h"
 #include "compile/cache.h"
@@ -42,10 +41,8 @@ static const char *describe_nvrtc(Arena *arena, const DeviceInfo *gpu, Error *er
 
 static const char *describe_compiler(Arena *arena, Error *error) {
   const char *output;
-  if (process_run(arena, (const char *[]){host_compiler(), "--version", NULL}, &output, error))
-    return arena_copy(arena, output, strcspn(output, "\n"));
-  error_prefix(error, "the emulator needs one; install g++ or set CXX");
-  return NULL;
+  if (!run_host_compiler(arena, (const char *[]){"--version", NULL}, &output, error)) return NULL;
+  return arena_copy(arena, output, strcspn(output, "\n"));
 }
 
 static const char *describe_database(Arena *arena, const char *path, Error *error) {

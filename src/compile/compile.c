@@ -17,7 +17,20 @@ static const char HOST_CHECKS[] = "-fsanitize=address";
 static const char HOST_CHECKS[] = "-fno-sanitize=all";
 #endif
 
-const char *host_compiler(void) { return setting("CXX") ? setting("CXX") : "c++"; }
+static const char *host_compiler(void) { return setting("CXX") ? setting("CXX") : "c++"; }
+
+// As for make, $CXX may be several words, such as "ccache g++".
+bool run_host_compiler(Arena *arena, const char *const *arguments, const char **output, Error *error) {
+  Strings argv = {0};
+  char *rest = arena_printf(arena, "%s", host_compiler());
+  for (const char *word; (word = strtok_r(rest, file_exists(host_compiler()) ? "" : " ", &rest));)
+    *PUSH(arena, &argv) = word;
+  while (*arguments) *PUSH(arena, &argv) = *arguments++;
+  *PUSH(arena, &argv) = NULL;
+  if (process_run(arena, argv.items, output, error)) return true;
+  return error->status == STATUS_MISSING &&
+         FAIL_WITHIN(error, "the emulator needs a C++ compiler; install g++ or set CXX");
+}
 
 // The largest number that comes just before `unit` in the assembler's report.
 static int most_reported(const char *report, const char *unit) {
@@ -66,28 +79,25 @@ static bool nameless_file(Arena *owner, const char *text, const char **path, Err
          FAIL(error, STATUS_MISSING, "cannot make a file in memory: %s", strerror(errno));
 }
 
-static bool run_host_compiler(Arena *arena, const char *source, Bytes *library, Error *error) {
+static bool build_library(Arena *arena, const char *source, Bytes *library, Error *error) {
   const char *input, *output, *messages;
   if (!nameless_file(arena, source, &input, error) || !nameless_file(arena, "", &output, error)) return false;
-  const char *argv[] = {host_compiler(),
-                        "-std=c++17",
-                        "-O1",
-                        "-ffp-contract=off",
-                        "-fno-exceptions",
-                        "-fvisibility-inlines-hidden",
-                        "-fPIC",
-                        "-shared",
-                        "-pipe",
-                        "-w",
-                        HOST_CHECKS,
-                        "-xc++",
-                        input,
-                        "-o",
-                        output,
-                        NULL};
-  if (process_run(arena, argv, &messages, error)) return file_read(arena, output, ANY_SIZE, library, error);
-  return error->status == STATUS_MISSING &&
-         FAIL_WITHIN(error, "the emulator needs a C++ compiler; install g++ or set CXX");
+  const char *arguments[] = {"-std=c++17",
+                             "-O1",
+                             "-ffp-contract=off",
+                             "-fno-exceptions",
+                             "-fvisibility-inlines-hidden",
+                             "-fPIC",
+                             "-shared",
+                             "-pipe",
+                             "-w",
+                             HOST_CHECKS,
+                             "-xc++",
+                             input,
+                             "-o",
+                             output,
+                             NULL};
+  return run_host_compiler(arena, arguments, &messages, error) && file_read(arena, output, ANY_SIZE, library, error);
 }
 
 bool compile_for_host(Arena *arena, const char *source, const char **path, Error *error) {
@@ -98,7 +108,7 @@ bool compile_for_host(Arena *arena, const char *source, const char **path, Error
   if (cache_has(*path)) return true;
   Arena scratch = {0};
   Bytes library;
-  const bool built = run_host_compiler(&scratch, source, &library, error) && cache_add(*path, library, error);
+  const bool built = build_library(&scratch, source, &library, error) && cache_add(*path, library, error);
   arena_free(&scratch);
   return built;
 }

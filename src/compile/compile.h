@@ -16,5 +16,5 @@ bool compile_cubin(Arena *arena, const char *source, int arch, Cubin *cubin, Err
 // A shared library for the emulator.
 bool compile_for_host(Arena *arena, const char *source, const char **path, Error *error);
 
-// $CXX, or else c++.
-const char *host_compiler(void);
+// Runs $CXX, or else c++, with these arguments, which end in a null.
+bool run_host_compiler(Arena *arena, const char *const *arguments, const char **output, Error *error);

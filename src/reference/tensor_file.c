@@ -75,8 +75,20 @@ bool tensors_read_and_warn(Arena *arena, const char *path, const Problem *proble
   return read_file(arena, path, problem, true, tensors, error);
 }
 
+// Its numbers, or its empty lists.
+static int64_t json_items(const Tensor *tensor) {
+  int64_t count = 1;
+  for (int i = 0; i < tensor->rank && tensor->shape[i] > 0; i++) count *= tensor->shape[i];
+  return count;
+}
+
 bool tensors_write(Arena *arena, const char *path, const Tensors *tensors, Error *error) {
   if (!tensors_check_path(path, error)) return false;
+  for (int i = 0; !is_safetensors(path) && i < tensors->count; i++) {
+    if (json_items(&tensors->items[i]) <= MOST_JSON_ITEMS) continue;
+    return FAIL_INPUT(error, "%s: %s is past the limit of %d items in JSON; write a .safetensors file", path,
+                      tensors->items[i].name, MOST_JSON_ITEMS);
+  }
   const Bytes bytes = is_safetensors(path) ? tensors_to_safetensors(arena, tensors) : tensors_to_json(arena, tensors);
   return file_write(path, bytes.data, bytes.size, error);
 }

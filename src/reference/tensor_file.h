@@ -14,6 +14,9 @@ bool tensors_parse(Arena *arena, const char *path, Bytes file, const Problem *pr
 bool tensors_check_path(const char *path, Error *error);
 bool tensors_write(Arena *arena, const char *path, const Tensors *tensors, Error *error);
 
+// A small file must not ask for vast memory.
+enum { MOST_JSON_ITEMS = 1 << 28 };
+
 // One format each. The readers are given a tensor with its name and dtype, and fill in the rest.
 bool tensor_from_json(Arena *arena, const cJSON *item, Tensor *tensor, Error *error);
 Bytes tensors_to_json(Arena *arena, const Tensors *tensors);

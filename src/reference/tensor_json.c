@@ -6,9 +6,6 @@
 #include "base/text.h"
 #include "reference/tensor_file.h"
 
-// A small file must not ask for vast memory.
-enum { MOST_REPEATED_ELEMENTS = 1 << 28 };
-
 typedef LIST(double) Numbers;
 
 static bool read_nested(Arena *arena, const cJSON *item, const int64_t *shape, int rank, Numbers *numbers,
@@ -33,8 +30,8 @@ static bool read_repeated(Arena *arena, const cJSON *item, Tensor *tensor, Numbe
   if (!cJSON_IsArray(values) || !values->child)
     return FAIL_INPUT(error, "expected nested arrays, or \"shape\" and a list to \"repeat\"");
   if (!tensor_read_shape(cJSON_GetObjectItemCaseSensitive(item, "shape"), tensor, error)) return false;
-  if (tensor_count(tensor) > MOST_REPEATED_ELEMENTS)
-    return FAIL_INPUT(error, "\"repeat\" has a limit of %d elements", MOST_REPEATED_ELEMENTS);
+  if (tensor_count(tensor) > MOST_JSON_ITEMS)
+    return FAIL_INPUT(error, "\"repeat\" has a limit of %d elements", MOST_JSON_ITEMS);
   return read_nested(arena, values, &(int64_t){cJSON_GetArraySize(values)}, 1, numbers, error);
 }
 

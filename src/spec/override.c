@@ -43,7 +43,9 @@ bool apply_override(Arena *arena, cJSON *spec, const char *assignment, Error *er
     *dot = '\0';
     spec = enter_object(spec, key);
   }
-  const char *text = equals + 1;
+  static const char *const booleans[] = {"false", "true"};
+  const int boolean = word_index_loosely(equals + 1, booleans, COUNT_OF(booleans));
+  const char *text = boolean < 0 ? equals + 1 : booleans[boolean];
   cJSON *parsed;
   const bool is_json =
       json_parse(arena, arena_printf(arena, "--set %s", key), (Bytes){text, strlen(text)}, &parsed, error);

@@ -36,6 +36,8 @@ static bool read_numbered_shape(const Reader *reader, const cJSON *shape, String
 static bool read_choices(const Reader *reader, const cJSON *list, int64_t most, Choices *choices) {
   for (const cJSON *item = first_of(list); item && choices->count <= MAX_POINTS; item = next_of(list, item)) {
     int64_t size = 0;
+    if (cJSON_IsString(item) && strchr(item->valuestring, ','))
+      return REFUSE(reader, item, "expected a whole number with no comma in it, or a list such as [1024, 4096]");
     if (!read_integer(reader, item, 1, most, &size)) return false;
     int i = 0;
     while (i < choices->count && choices->items[i] != size) i++;

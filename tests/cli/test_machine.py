@@ -47,6 +47,13 @@ class Missing(TinyCase):
         self.assertFalse(compiler["ok"])
         self.assertIn("install g++", compiler["detail"])
 
+    def test_the_cpp_compiler_may_be_several_words_or_a_path_with_a_space(self):
+        self.write("my tools/c++", '#!/bin/sh\nexec c++ "$@"\n').chmod(0o755)
+        self.environment["CXX"] = str(self.folder / "my tools/c++")
+        self.assertTrue(self.doctor()["C++ compiler"]["ok"])
+        self.environment["CXX"] = "env c++  -O0"
+        self.assertEqual(self.search()["rejected"], 0)
+
     def test_a_place_for_compiled_kernels(self):
         self.environment["FNTUNE_CACHE"] = str(self.write("file", "") / "cache")
         self.assert_work_refused([], "FNTUNE_CACHE", "file/cache")

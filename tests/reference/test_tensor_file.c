@@ -119,3 +119,9 @@ TEST(json_tensors_that_are_unsound_or_disagree_are_refused_by_name) {
   FOR_EACH(sample, cases) expect_refusal(finds_sizes((*sample)[0], &(Sizes){0}), (*sample)[1]);
   expect_refusal(tensors_check_path("in.npy", error), ".safetensors or .json");
 }
+
+TEST(an_empty_tensor_of_vast_sizes_is_not_written_as_json) {
+  Tensor empty = {.name = "y", .rank = 3, .shape = {1LL << 40, 0, 4}, .elements = ""};
+  expect_refusal(tensors_write(arena, scratch_path("out.json"), &(Tensors){&empty, 1, 1}, error), ".safetensors");
+  EXPECT_OK(tensors_write(arena, scratch_path("out.safetensors"), &(Tensors){&empty, 1, 1}, error));
+}
