@@ -20,6 +20,7 @@ typedef struct {
   bool *kept;
   Passes *passes;
   int statements;
+  Arena stage_arena;  // freed after each pass, of which there may be thousands
 } Cutter;
 
 // Where statements go: a pass, the row's values, or a function that evaluates a value at other columns.
@@ -35,7 +36,8 @@ typedef struct Block {
 } Block;
 
 static Block block_new(Cutter *cutter, Text *text, int pass) {
-  return (Block){cutter, text, 0, "io", pass, .names = NEW(cutter->arena, const char *, cutter->graph->nodes.count)};
+  return (Block){cutter, text, 0,
+                 "io",   pass, .names = NEW(&cutter->stage_arena, const char *, cutter->graph->nodes.count)};
 }
 
 static void put_line(Block *block, const char *line) {
@@ -270,7 +272,7 @@ bool cut_into_passes(Arena *arena, const Routine *routine, int64_t columns, Pass
                    NEW(arena, int, nodes),
                    NEW(arena, bool, nodes),
                    passes,
-                   0};
+                   .statements = 0};
   const int count = assign_stages(&cutter);
   *passes = (Passes){count,
                      NEW(arena, Text, count + 1),
@@ -282,6 +284,7 @@ bool cut_into_passes(Arena *arena, const Routine *routine, int64_t columns, Pass
     passes->pass[stage].arena = passes->settle[stage].arena = arena;
     write_settle(&cutter, stage, slots);
     if (stage < count) write_pass(&cutter, stage, slots);
+    arena_free(&cutter.stage_arena);
   }
   return cutter.statements <= MOST_STATEMENTS ||
          FAIL_INPUT(error, "the formula cannot be scheduled: its rotations and group reductions nest too deeply");
