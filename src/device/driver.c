@@ -45,7 +45,6 @@ static const struct {
     {&driver.unload_module, "cuModuleUnload"},
     {&driver.find_function, "cuModuleGetFunction"},
     {&driver.set_function_attribute, "cuFuncSetAttribute"},
-    {&driver.launch, "cuLaunchKernel"},
     {&driver.launch_configured, "cuLaunchKernelEx"},
     {&driver.begin_capture, "cuStreamBeginCapture_v2"},
     {&driver.end_capture, "cuStreamEndCapture"},

@@ -26,7 +26,6 @@ typedef struct {
   int (*unload_module)(void *);
   int (*find_function)(void **, void *, const char *);
   int (*set_function_attribute)(void *, int, int);
-  int (*launch)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **);
   int (*launch_configured)(const void *config, void *function, void **arguments, void **extra);
   int (*begin_capture)(void *, int);
   int (*end_capture)(void *, void **);
