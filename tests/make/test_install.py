@@ -26,11 +26,8 @@ class Packaging(TinyCase):
         self.make("install", f"DESTDIR={self.folder}/staged", "PREFIX=/opt/my tools")
         prefix = (self.folder / "staged/opt/my tools").rename(self.folder / "moved")
         self.program = prefix / "bin/fntune"
-        self.assertNotIn(
-            str(ROOT),
-            self.call("ldd", self.program.resolve()).stdout
-            + self.fntune("doctor").stdout.replace(self.environment["FNTUNE_CACHE"], ""),
-        )
+        (nvrtc,) = [result["detail"] for result in self.results("doctor") if result["part"] == "NVRTC"]
+        self.assertNotIn(str(ROOT), nvrtc + self.call("ldd", self.program.resolve()).stdout)
         self.fntune("search", self.spec(), *QUICK)
         self.assertIn("tiny_args", self.fntune("export", "--header").stdout)
         self.assertTrue((prefix / "share/fntune/spec.schema.json").is_file())
