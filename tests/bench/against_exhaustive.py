@@ -7,6 +7,7 @@ import argparse
 import re
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -47,24 +48,29 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=POINTS, help='how labels start, as in "rms 1024×4096"')
     parser.add_argument("--exhaustive-db", default=ROOT / "build" / "exhaustive.db", metavar="FILE")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="after which no new point is started")
     options = parser.parse_args()
+    deadline = time.time() + options.seconds
     torch.cuda.set_stream(torch.cuda.Stream())
     databases = [], ["--db", options.exhaustive_db]
     points = find_points([WORKLOADS])
-    print("| point | default µs | exhaustive µs | default ÷ exhaustive | variants | default's winner | exhaustive's |")
-    print("|---|--:|--:|--:|--:|---|---|")
+    print("| point | default µs | exhaustive µs | ratio | tried | space | default's winner | exhaustive's |")
+    print("|---|--:|--:|--:|--:|--:|---|---|")
     for point in (point for pattern in options.patterns for point in points if re.match(pattern, point.label)):
+        if time.time() > deadline:
+            return f"time ran out before {point.label}; the same command searches only what is left"
         default = point.result("search", "--device", DEVICE, *databases[0])
         best = point.result("search", "--device", DEVICE, "--exhaustive", *databases[1])
         variants = [len(point.result("show", *each)["trials"]) for each in databases]
         default_us, best_us = times_side_by_side(point, databases)
         print(
             f"| {point.label} | {default_us:.2f} | {best_us:.2f} | {default_us / best_us:.3f} "
-            f"| {variants[0]} of {variants[1]} | {default['variant']} "
+            f"| {variants[0]} | {variants[1]} | {default['variant']} "
             f"| {'the same' if best['variant'] == default['variant'] else best['variant']} |",
             flush=True,
         )
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -19,6 +19,7 @@ class Recording:
 
     def __init__(self, calls, moved):
         self.count = len(calls) * math.ceil(min(RECORDED_BYTES / moved, MOST_SETS) / len(calls))
+        self.is_partly_cached = len(calls) * moved < ROTATED_BYTES
         self.calls = calls  # they own the tensors that the graph reads
         self.results = [None] * len(calls)
         self.graph = torch.cuda.CUDAGraph()
@@ -39,12 +40,17 @@ class Recording:
         return self.results[-1]
 
 
-def median_times(runs, rounds):
-    """In microseconds. The runs take turns, in a changing order, since the GPU's clock drifts as it heats."""
+def median_times(runs, rounds, primed=False):
+    """In microseconds. The runs take turns, in a changing order, since the GPU's clock drifts as it heats.
+
+    If `primed`, each turn follows an untimed one of its own, so that what is in L2 does not depend on who ran before.
+    """
     events, shuffler = [[] for _ in runs], random.Random(0)
     for _ in range(rounds):
         for index in shuffler.sample(range(len(runs)), len(runs)):
             start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            if primed:
+                runs[index]()
             start.record()
             runs[index]()
             end.record()
@@ -55,5 +61,6 @@ def median_times(runs, rounds):
 
 def race(recordings):
     """Each one's microseconds a call, by the same keys."""
-    times = median_times([each.graph.replay for each in recordings.values()], ROUNDS)
+    primed = any(each.is_partly_cached for each in recordings.values())
+    times = median_times([each.graph.replay for each in recordings.values()], ROUNDS, primed)
     return {key: time / each.count for (key, each), time in zip(recordings.items(), times, strict=True)}

@@ -4,7 +4,7 @@ import functools
 from unittest import mock
 
 from python.exported import OpCase, gated, torch
-from python.norms import ROTARY, layer, rms, rotary_complex, rotary_halves, rotary_pairs
+from python.norms import ROTARY, layer, rms, rotary_assigned, rotary_complex, rotary_halves, rotary_pairs
 
 
 class FusionCase(OpCase):
@@ -156,6 +156,9 @@ class Fusion(FusionCase):
             return torch.cat([-halves[..., 1, :], halves[..., 0, :]], -1) + x
 
         self.fused(function, *self.rows())
+
+    def test_a_rotation_that_is_assigned_from_tables_of_higher_rank(self):
+        self.fused(lambda x, cos, sin: rotary_assigned(rms(x), cos, sin), *self.rows(), *self.random(2, 1, 1, 5, 64))
 
     def test_keeps_tangents(self):
         def function(x, tangent):

@@ -36,7 +36,7 @@ class Replacing(ReplaceCase):
         after = model.state_dict(keep_vars=True)
         self.assertEqual([(key, id(value)) for key, value in after.items()], [(k, id(v)) for k, v in state.items()])
         x = self.random(2, 3, 64)
-        self.assertIn("fntune", model(x).grad_fn.name())
+        self.assertIn("fntune", type(model(x).grad_fn).__name__)
         self.assert_close(model(x), original(x))
         self.assert_close(*(torch.autograd.grad(each(x).sin().sum(), each.parameters()) for each in (model, original)))
 

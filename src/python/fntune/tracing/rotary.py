@@ -112,12 +112,17 @@ def _stack(node: Node) -> Join | None:
     return Join(node, parts[0], parts[1], interleaved=True) if parts and not written_after(node, [node]) else None
 
 
+def _is_no_deeper(value: Any, buffer: Node) -> bool:
+    """An assignment drops leading 1s, which a product of whole rows would keep."""
+    return is_tensor(value) and example(value).ndim <= example(buffer).ndim
+
+
 def _assignment_through(user: Node, buffer: Node) -> tuple[Node, Half | None, Any] | None:
     """The node that writes, where it writes, and what: Dynamo has setitem, and make_fx a copy_ into a slice."""
     if name_of(user) == "setitem" and user.args[0] is buffer:
         index: Any = user.args[1]
         plain = isinstance(index, tuple) and all(entry is ... or isinstance(entry, slice) for entry in index)
-        if plain and user.all_input_nodes == [buffer, user.args[2]]:
+        if plain and user.all_input_nodes == [buffer, user.args[2]] and _is_no_deeper(user.args[2], buffer):
             return user, _place_in(example(buffer)[index], buffer), user.args[2]
     if name_of(user) == "slice" and [name_of(writer) for writer in user.users] == ["copy_"]:
         (writer,) = user.users
