@@ -175,11 +175,22 @@ static bool run_race(const Search *search, Attempt **racers, int count, Attempt 
     note_outcome(search, racers[0], reply.outcome, reply.error.message);
     return true;
   }
+  search->result->us = reply.us[0];
   search->result->copy_us = reply.copy_us;
   for (int i = 0; i < count; i++) {
     racers[i]->us = reply.us[i];
     if (!*best || racers[i]->us < (*best)->us) *best = racers[i];
   }
+  return true;
+}
+
+// The time to store is from a race with only the copy, as `regress` will run it. Among rivals a winner is a little
+// lucky, and if its buffers linger in L2, the rivals keep them there. Leaves `*best` null if it failed.
+static bool time_alone(const Search *search, Attempt **best) {
+  Attempt *racer = *best;
+  const double among_rivals = racer->us;
+  if (!run_race(search, &racer, 1, best)) return false;
+  if (*best) racer->us = among_rivals;
   return true;
 }
 
@@ -203,6 +214,7 @@ static bool pick_winner(const Search *search) {
     }
     best = racers[0];
     if (best->us > 0 && !run_race(search, racers, count, &best)) return false;
+    if (best && best->us > 0 && count > 1 && !time_alone(search, &best)) return false;
     if (!best) continue;
     Build build;
     Reply reply;

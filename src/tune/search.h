@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   LIST(Attempt) attempts;
   const Attempt *winner;  // null if nothing passed
-  double copy_us;
+  double us, copy_us;     // of the winner, racing only the copy; 0 if untimed
   Coverage coverage;
 } SearchResult;
 

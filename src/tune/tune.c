@@ -100,7 +100,7 @@ static bool search_and_store(Arena *arena, Tuner *tuner, const Plan *outline, Tu
   if (!result.winner) return FAIL(error, STATUS_FAILED, "%s: no variant passed", task_text(arena, &plan->task));
   Winner *winner = &tuned->winner;
   winner->variant = variant_text(arena, &result.winner->variant);
-  winner->us = result.winner->us;
+  winner->us = result.us;
   winner->copy_us = result.copy_us;
   winner->source_hash = hash_text(arena, variant_source_hash(&plan->op, &result.winner->variant));
   winner->check_hash = what_is_checked(arena, plan, &result.winner->variant, winner->nvrtc);

@@ -5,9 +5,9 @@
 
 enum { RACES = 5, AGREEING = 2, MOST_MEASUREMENTS = 3 };
 
-// Two errors stay the same from race to race, so that no spread shows them. The stored ratio was the best of several
-// near equals, and so a little lucky; and launches cost more in one process than another, which tells on short kernels.
-static const double WINNERS_LUCK = 0.01, LAUNCH_JITTER_US = 0.1;
+// Two errors stay the same from race to race, so that no spread shows them. The stored ratio is from one race, perhaps
+// on another card of the model; and launches cost more in one process than another, which tells on short kernels.
+static const double STORED_ERROR = 0.01, LAUNCH_JITTER_US = 0.1;
 // The middle three of five races span about one standard deviation, and a single wild race does not widen that.
 static const double DEVIATIONS = 3;
 
@@ -35,7 +35,7 @@ static bool measure(const Timer *timer, int index, Speed *speed, Error *error) {
   const double stored = ratio(speed->stored), spread = (ratio(races[RACES - 2]) - ratio(races[1])) / stored;
   speed->timing = races[RACES / 2];
   speed->change = ratio(speed->timing) / stored - 1;
-  speed->noise = WINNERS_LUCK + LAUNCH_JITTER_US / speed->stored.us + DEVIATIONS * spread;
+  speed->noise = STORED_ERROR + LAUNCH_JITTER_US / speed->stored.us + DEVIATIONS * spread;
   speed->measurements++;
   return true;
 }

@@ -8,7 +8,13 @@ from tune.tiny import TinyCase
 
 RUNS = 10
 # Each has a width of its own, by which a template tells them apart.
-SHAPES = {"large": [8192, 3072], "small": [16, 2048], "slowed": [16384, 4096], "spoilt": [64, 1024]}
+SHAPES = {
+    "large": [8192, 3072],
+    "medium": [512, 5120],
+    "small": [16, 2048],
+    "slowed": [16384, 4096],
+    "spoilt": [64, 1024],
+}
 # In these the last row's block is the last to start, and a branch after its store moves no load.
 PLAIN_SPACE = {"schedule": "resident", "loads": "early", "cluster": 1, "copy": "plain"}
 
@@ -21,10 +27,6 @@ def last_block_waits(nanoseconds, where):
         do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < {nanoseconds});
     """
     return faults.after_store(wait, f"{where} && {faults.LAST_ELEMENT}")
-
-
-def percentages(values):
-    return f"{100 * min(values):+.1f}% to {100 * max(values):+.1f}%"
 
 
 @support.needs_gpu
@@ -50,13 +52,17 @@ class Regress(TinyCase):
         self.change_template(*faults.skips_store(f"Op::D == {SHAPES['spoilt'][1]} && {faults.LAST_ROW}"))
         runs = [{found["name"]: found for found in self.results("regress", status=1)} for _ in range(RUNS)]
 
-        for name in ("large", "small", "slowed"):
-            changes, noises = ([run[name][field] or 0 for run in runs] for field in ("change", "noise"))
-            figures.report(
-                f"regress of {name} ({stored[name]['us']:.1f} us), {RUNS} runs: time / copy changed by "
-                f"{percentages(changes)}, with noise up to {100 * max(noises):.1f}%"
+        for name in ("large", "medium", "small", "slowed"):
+            us, copy_us, changes, noises = (
+                sorted(run[name][field] or 0 for run in runs) for field in ("us", "copy_us", "change", "noise")
             )
-        for name, verdict in {"large": "ok", "small": "ok", "slowed": "slower", "spoilt": "wrong"}.items():
+            ((among_rivals,),) = self.sql("SELECT min(us) FROM trials WHERE key = ?", stored[name]["key"])
+            figures.report(
+                f"regress of {name}: stored {stored[name]['us']:.3f} us ({among_rivals:.3f} among rivals), copy "
+                f"{stored[name]['copy_us']:.3f}; in {RUNS} runs {us[0]:.3f} to {us[-1]:.3f}, copy {copy_us[0]:.3f} to "
+                f"{copy_us[-1]:.3f}; time / copy {changes[0]:+.1%} to {changes[-1]:+.1%}, noise up to {noises[-1]:.1%}"
+            )
+        for name, verdict in (dict.fromkeys(SHAPES, "ok") | {"slowed": "slower", "spoilt": "wrong"}).items():
             with self.subTest(name):
                 self.assertEqual([run[name]["verdict"] for run in runs], [verdict] * RUNS, runs[0][name])
                 self.assertEqual(runs[0][name]["same_code"], verdict == "ok")

@@ -69,7 +69,7 @@ TEST(a_quiet_machine_gives_the_exact_change) {
   }
 }
 
-TEST(the_threshold_moves_but_not_below_the_winners_luck) {
+TEST(the_threshold_moves_but_not_below_the_stored_ratios_error) {
   assert_int_equal(judge((Machine){100, .slowdown = 0.1}, 0.15)->verdict, VERDICT_OK);
   assert_int_equal(judge((Machine){100, .slowdown = 0.03}, 0.02)->verdict, VERDICT_SLOWER);
   assert_int_equal(judge((Machine){100, .slowdown = 0.008}, 0.001)->verdict, VERDICT_OK);
