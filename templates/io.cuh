@@ -54,8 +54,11 @@ struct Fragment {
       constexpr int I = decltype(i)::value;
       constexpr Operand operand = Op::operands[I];
       if constexpr (operand.role == OUTPUT && operand.in_place) {
-        if constexpr (operand.span == 1) write<I>(site, held[I]);
-        if (operand.span > 1 || (operand.span == 0 && first)) write<I>(site, Bits<1>{{held[I].word[0]}});
+        if constexpr (operand.span == 1) {
+          write<I>(site, held[I]);
+        } else if (operand.span > 1 || first) {
+          write<I>(site, Bits<1>{{held[I].word[0]}});
+        }
       }
     });
   }

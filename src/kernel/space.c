@@ -134,7 +134,10 @@ static void keep_one_order(Enumeration *all) {
   Workload many = all->workload;
   many.rows = 1 << 20;
   many.aligned_vector = many.profile->widest_vector;
-  const Variant model = enumerate_sorted(all->arena, all->pins, many).found.items[0].variant;
+  Enumeration for_many = enumerate_sorted(all->arena, all->pins, many);
+  many.aligned_vector = 1;  // pins may allow only variants that realign
+  if (for_many.found.count == 0) for_many = enumerate_sorted(all->arena, all->pins, many);
+  const Variant model = for_many.found.items[0].variant;
   int kept = 0;
   for (int i = 0; i < all->found.count; i++) {
     if (variants_give_same_bits(&all->found.items[i].variant, &model)) all->found.items[kept++] = all->found.items[i];

@@ -96,6 +96,12 @@ TEST(under_batch_invariant_every_row_count_adds_up_in_one_order) {
   }
 }
 
+TEST(batch_invariant_keeps_pins_that_only_realigning_can_meet) {
+  const Problem *problem =
+      problem_of(RMS, "batch_invariant=true|shape=[1,64,1000]|sizes=null|x={'strides': [0,1001,1]}|space.vector=16");
+  assert_int_equal(ranked(first_task(problem, FORWARD)).items[0].on[AXIS_COPY], COPY_REALIGN);
+}
+
 TEST(a_short_list_starts_with_the_best_and_has_every_schedule) {
   const Variants all = ranked(first_task(problem_of(RMS, "sizes.T=4096|sizes.D=4096"), FORWARD));
   for (int count = 1; count < 6; count++) {

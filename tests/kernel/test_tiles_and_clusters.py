@@ -23,6 +23,11 @@ CASES = {
     "realigned_bytes": (QUANTISED, 21, "resident threads=2 rows=16 vector=4 copy=realign"),
     "realigned_in_place": (IN_PLACE, 77, "resident threads=8 rows=4 vector=16 copy=realign"),
     "realigned_groups": (ROTARY, 192, "resident threads=32 rows=1 vector=8 copy=realign"),
+    "realigned_rotation_in_place": (
+        ROTARY | {"in_place": {"y": "x"}},
+        192,
+        "resident threads=16 rows=2 vector=8 copy=realign",
+    ),
     "realigned_backward": (TRAINED, 301, "persistent threads=32 rows=2 vector=8 loads=early grid=2 copy=realign"),
     "cluster_resident": (ROTARY, 192, "resident threads=32 rows=1 vector=2 cluster=3"),
     "cluster_realigned": (TRAINED, 1001, "persistent threads=64 rows=1 vector=4 grid=4 cluster=2 copy=realign"),
