@@ -188,11 +188,10 @@ static const char *copy_objection(const Variant *variant, const Profile *profile
     return on[AXIS_VECTOR] >= 4 ? NULL : "realigning needs vectors of 4 or more";
   }
   if (on[AXIS_COPY] != COPY_BULK) return NULL;
-  if (on[AXIS_SCHEDULE] == SCHEDULE_STREAMING ? profile->sums > 0 : on[AXIS_STAGES] == 0)
-    return "bulk copies need stages, or streaming with no sums over rows";
-  const int64_t bytes = profile->narrowest_streamed;
-  return bytes > 0 && profile->columns * bytes % PIECE_BYTES == 0 ? NULL
-                                                                  : "bulk copies need rows of a multiple of 16 bytes";
+  const int64_t row_bytes = profile->columns * profile->narrowest_streamed;
+  if (row_bytes == 0 || row_bytes % PIECE_BYTES != 0) return "bulk copies need rows of a multiple of 16 bytes";
+  const bool suits = on[AXIS_SCHEDULE] == SCHEDULE_STREAMING ? profile->sums == 0 : on[AXIS_STAGES] > 0;
+  return suits ? NULL : "bulk copies need stages, or streaming with no sums over rows";
 }
 
 static const char *schedule_objection(const Variant *variant, const Profile *profile) {
