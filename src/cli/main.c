@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/embedded.h"
+#include "base/process.h"
 #include "base/version.h"
 #include "base/words.h"
 #include "cli/context.h"
@@ -59,6 +60,7 @@ static bool run(Arena *arena, int argc, char **argv, Error *error) {
 int main(int argc, char **argv) {
   Arena arena = {0};
   Error error;
+  standard_streams_reserve();
   bool done = templates_load_overrides(&error);
   if (done && argc == 2 && strcmp(argv[1], WORKER_COMMAND) == 0) return serve_requests();
   done = done && run(&arena, argc, argv, &error);

@@ -66,6 +66,11 @@ class Outputs(TinyCase):
                 self.assertEqual(status, 2)
                 self.assertRegex(messages, "standard output.*No space")
 
+    def test_closed_standard_streams_lose_no_winner(self):
+        self.environment["FNTUNE_CACHE"] = str(self.folder / "empty cache")
+        self.paste(f"exec <&- >&- 2>&-; fntune search {self.spec(eps=0.5)} --max-variants 1", status=2, timeout=60)
+        self.assertEqual(len(self.stored_rows()), 2)
+
     def test_a_closed_pipe_ends_it_quietly_unless_the_signal_is_ignored(self):
         reader, writer = os.pipe()
         os.close(reader)
