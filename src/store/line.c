@@ -104,7 +104,7 @@ static bool take_value(Slice *rest, const Column *column, Slice *value) {
 static bool parse_integer(Slice value, Form form, int64_t *number) {
   if (form == DATE) {
     struct tm date = {0};
-    if (strptime(value.start, DATE_FORMAT, &date) != value.start + value.length) return false;
+    if (strptime(value.start, DATE_FORMAT, &date) != value.start + value.length || date.tm_sec > 59) return false;
     *number = timegm(&date);
     return true;
   }
@@ -126,7 +126,8 @@ static bool is_text(Slice value, Form form) {
   if (form == PASS) return slice_is(value, DIRECTION_NAMES[FORWARD]) || slice_is(value, DIRECTION_NAMES[BACKWARD]);
   if (form == CACHE) return slice_is(value, "cold") || slice_is(value, "warm");
   const char *end = value.start + value.length;
-  if (form == SUBJECT) return value.length > 0 && !memchr(value.start, '\\', value.length);
+  if (form == SUBJECT)
+    return value.length > 0 && !memchr(value.start, '\\', value.length) && !memchr(value.start, '\r', value.length);
   for (const char *at = value.start; (at = memchr(at, '\\', end - at)); at += 2) {
     if (at + 1 == end || !strchr(ESCAPES, at[1])) return false;
   }
