@@ -37,7 +37,8 @@ static double resident_blocks(const Variant *variant, const Profile *profile, co
 }
 
 int best_vector(const Profile *profile) {
-  return (int)smaller(16 / (profile->narrowest_streamed ? profile->narrowest_streamed : 2), profile->widest_realigned);
+  return (int)smaller(PIECE_BYTES / (profile->narrowest_streamed ? profile->narrowest_streamed : 2),
+                      profile->widest_realigned);
 }
 
 int usable_multiprocessors(const GpuLimits *gpu, int cluster) {
@@ -58,7 +59,7 @@ static double vector_cost(const Variant *variant, const Workload *workload) {
   const int vector = variant->on[AXIS_VECTOR], copy = variant->on[AXIS_COPY];
   const double best = best_vector(profile), octaves = fabs(log2(vector / best));
   const bool misaligned = (copy == COPY_BULK ? best : vector) > workload->aligned_vector;
-  const bool fills_narrow_stores = copy != COPY_REALIGN && profile->narrowest_written * vector <= 16;
+  const bool fills_narrow_stores = copy != COPY_REALIGN && profile->narrowest_written * vector <= PIECE_BYTES;
   const double width = vector > best   ? (fills_narrow_stores ? 0.03 : 0.12) * octaves
                        : profile->sums ? 0.03 * octaves * octaves
                                        : 0.08 * octaves;

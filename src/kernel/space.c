@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/integers.h"
+#include "kernel/legality.h"
 #include "kernel/model.h"
 
 // How much dearer than the best a variant must look before it is left out of the space.

@@ -1,5 +1,7 @@
 #include "store/choose.h"
 
+#include "kernel/legality.h"
+
 #include <string.h>
 
 bool winner_variant(const Winner *winner, const Task *task, Variant *variant) {

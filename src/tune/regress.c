@@ -7,6 +7,7 @@
 #include "base/integers.h"
 #include "base/process.h"
 #include "compile/nvrtc.h"
+#include "kernel/legality.h"
 #include "kernel/occupancy.h"
 
 // What it takes to build and run one finding's winner. `builds.op` is null if it cannot be.

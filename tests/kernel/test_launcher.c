@@ -3,6 +3,8 @@
 #include "../spec/specs.h"
 #include "kernel/launch.h"
 
+#include "kernel/legality.h"
+
 #define RESIDENT "resident threads=32 rows=4 vector=8"
 #define PERSISTENT "persistent threads=32 rows=4 vector=8 grid=132"
 
