@@ -1,4 +1,3 @@
 mkdir specs
 echo '{"shape": [4, 64], "dtype": "bf16", "norm": "rms", "weight": true}' >specs/tiny.json
 fntune search specs/tiny.json
-fntune search flux_gated_adaln
