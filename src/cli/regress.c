@@ -1,13 +1,14 @@
 // fntune regress
 
-#include "device/busy.h"
 #include "tune/regress.h"
+
 #include "base/integers.h"
 #include "base/process.h"
 #include "cli/context.h"
 #include "cli/findings.h"
 #include "cli/output.h"
 #include "cli/selection.h"
+#include "device/busy.h"
 
 static const double USUAL_THRESHOLD_PERCENT = 5;
 

@@ -19,7 +19,7 @@ bool operand_is_statistic(const Operand *operand) {
   return operand->role == ROLE_OUTPUT && (strcmp(operand->name, "mean") == 0 || strcmp(operand->name, "rstd") == 0);
 }
 
-void contiguous_strides(const int64_t *shape, int rank, int64_t *strides) {
+static void contiguous_strides(const int64_t *shape, int rank, int64_t *strides) {
   int64_t stride = 1;
   for (int i = rank - 1; i >= 0; i--) {
     strides[i] = stride;

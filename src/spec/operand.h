@@ -69,5 +69,4 @@ void layout_shape(const Layout *layout, const Sizes *sizes, int64_t shape[MAX_DI
 int64_t layout_elements(const Layout *layout, const Sizes *sizes);
 // Which of its own rows, counted as if contiguous, belongs to row `row` of the shape.
 int64_t layout_row_of(const Layout *layout, const Sizes *sizes, int64_t row);
-void contiguous_strides(const int64_t *shape, int rank, int64_t *strides);
 const char *layout_text(Arena *arena, const Layout *layout, const char *const *dims, int rank);

@@ -126,7 +126,10 @@ int routine_sum_count(const Routine *routine) {
   return count;
 }
 
-Widths routine_widths(Arena *arena, const Routine *routine) {
+typedef LIST(int) Widths;
+
+// Every group width and period, each of which must divide the row. The row's own rotation counts as 2.
+static Widths routine_widths(Arena *arena, const Routine *routine) {
   Widths widths = {0};
   for (int i = 0; i < routine->operands.count; i++) {
     const Layout *layout = &routine_operand(routine, i)->layout;

@@ -36,9 +36,6 @@ int64_t routine_bytes(const Routine *routine, const Sizes *sizes);
 // The leading dimensions that its ROLE_SUM outputs keep apart.
 unsigned routine_sum_dims(const Routine *routine);
 int routine_sum_count(const Routine *routine);
-// Every group width and period, each of which must divide the row. The row's own rotation counts as 2.
-typedef LIST(int) Widths;
-Widths routine_widths(Arena *arena, const Routine *routine);
 // A bad-input error unless the routine can run on rows of this width.
 bool routine_fits_columns(const Routine *routine, const char *column_name, int64_t columns, Error *error);
 // The lines of its formula.

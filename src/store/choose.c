@@ -1,8 +1,8 @@
 #include "store/choose.h"
 
-#include "kernel/legality.h"
-
 #include <string.h>
+
+#include "kernel/legality.h"
 
 bool winner_variant(const Winner *winner, const Task *task, Variant *variant) {
   const Profile profile = routine_profile(task_routine(task), sizes_columns(&task->sizes));

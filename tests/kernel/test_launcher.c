@@ -2,7 +2,6 @@
 
 #include "../spec/specs.h"
 #include "kernel/launch.h"
-
 #include "kernel/legality.h"
 
 #define RESIDENT "resident threads=32 rows=4 vector=8"

@@ -75,6 +75,12 @@ class OnOlderGpus(TileCase):
         self.assert_passes(name, "--arch", "sm_80")
 
 
+class OnOtherGpus(TileCase):
+    @one_test_each(["sm_89", "sm_100", "sm_120"])
+    def test_clusters_and_bulk_copies_compile_for(self, arch):
+        self.assert_passes("cluster_streaming", "--compile-only", "--arch", arch)
+
+
 class EmulatorSees(TileCase):
     FAULTS = {
         "no_wait_for_a_copy": ("bulk_streaming", "streaming.cuh", "Bulk<K>::await(0, 0);", ""),
