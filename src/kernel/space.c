@@ -106,11 +106,12 @@ static void enumerate(Enumeration *all, Variant *variant, int depth) {
     return;
   }
   const Axis axis = ORDER[depth];
-  int usual[MOST_USUAL_VALUES];
-  const Pins *pins = &all->pins[axis];
-  const int count = pins->count ? pins->count : usual_values(&all->workload, variant->on, axis, usual);
+  int usual[MOST_USUAL_VALUES] = {0};
+  const Pins pins = all->pins[axis];
+  const int *values = pins.count ? pins.items : usual;
+  const int count = pins.count ? pins.count : usual_values(&all->workload, variant->on, axis, usual);
   for (int i = 0; i < count; i++) {
-    variant->on[axis] = pins->count ? pins->items[i] : usual[i];
+    variant->on[axis] = values[i];
     enumerate(all, variant, depth + 1);
   }
 }

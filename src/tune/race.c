@@ -13,17 +13,17 @@ bool race(Replay *replay, void *const *recordings, int count, int rounds, bool p
   Arena arena = {0};
   const int turns = count * (rounds + 1);
   void **order = NEW(&arena, void *, turns);
-  const int each = primed ? 2 : 1;
-  void **played = NEW(&arena, void *, each *turns);
-  double *times = NEW(&arena, double, each *turns), *own = NEW(&arena, double, rounds);
+  const int each = primed ? 2 : 1, plays = each * turns;
+  void **played = NEW(&arena, void *, plays);
+  double *times = NEW(&arena, double, plays), *own = NEW(&arena, double, rounds);
   uint64_t state = 0;
   for (int turn = 0; turn < turns; turn++) {
     const int other = turn - (int)(random_next(&state) % (turn % count + 1));
     order[turn] = order[other];
     order[other] = recordings[turn % count];
   }
-  for (int i = 0; i < each * turns; i++) played[i] = order[i / each];
-  const bool timed = replay(played, each * turns, times, error);
+  for (int i = 0; i < plays; i++) played[i] = order[i / each];
+  const bool timed = replay(played, plays, times, error);
   for (int i = 0; timed && i < count; i++) {
     for (int turn = count; turn < turns; turn++) {
       if (order[turn] == recordings[i]) own[turn / count - 1] = times[each * turn + each - 1];
