@@ -126,9 +126,12 @@ tuning-db: all
 
 FORMATTED = $(wildcard src/*/*.[ch] src/*/*/*.[ch] templates/*.* tests/*/*.[ch] tests/*/*.cpp)
 
+# At its default depth the analyser alone takes minutes.
+ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=30000
+
 lint: all
 	clang-format --dry-run --Werror $(FORMATTED)
-	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) $(FUZZER) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS)'
+	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) $(FUZZER) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS) $(ANALYSIS)'
 	clang-tidy --quiet --checks=-bugprone-implicit-widening-of-multiplication-result,-bugprone-narrowing-conversions \
 		tests/kernel/templates.cpp -- -std=c++17
 	ruff check .
