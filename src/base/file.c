@@ -80,20 +80,28 @@ static const char *remedy(int cause) {
   }
 }
 
+static bool refuse_write(const char *path, Error *error) {
+  return FAIL_INPUT(error, "%s: cannot write it: %s; %s", strcmp(path, "-") == 0 ? "standard output" : path,
+                    strerror(errno), remedy(errno));
+}
+
+bool standard_output_finish(Error *error) {
+  return (fflush(stdout) == 0 && !ferror(stdout)) || refuse_write("-", error);
+}
+
 bool file_write(const char *path, const void *data, size_t size, Error *error) {
   struct stat status;
   const bool exists = stat(path, &status) == 0;
   bool written;
   if (strcmp(path, "-") == 0) {
     written = write_stream(stdout, data, size);
-    path = "standard output";
   } else if (exists && !S_ISREG(status.st_mode)) {
     FILE *file = fopen(path, "wbe");
     written = close_after(file, write_stream(file, data, size));
   } else {
     written = write_and_rename(path, exists ? &status : NULL, data, size);
   }
-  return written || FAIL_INPUT(error, "%s: cannot write it: %s; %s", path, strerror(errno), remedy(errno));
+  return written || refuse_write(path, error);
 }
 
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }

@@ -13,6 +13,8 @@ typedef struct {
 bool file_read(Arena *arena, const char *path, size_t limit, Bytes *bytes, Error *error);
 // Readers see the old file or the whole new one, even after a power cut. Its permissions stay. "-" is stdout.
 bool file_write(const char *path, const void *data, size_t size, Error *error);
+// Whether all that was printed has been written.
+bool standard_output_finish(Error *error);
 bool file_exists(const char *path);
 bool files_are_same(const char *path, const char *other);
 // With its parents.

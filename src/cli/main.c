@@ -1,4 +1,4 @@
-#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/embedded.h"
@@ -61,11 +61,11 @@ int main(int argc, char **argv) {
   Arena arena = {0};
   Error error;
   standard_streams_reserve();
+  signal(SIGPIPE, SIG_IGN);  // so that a closed pipe is an error like any other
   bool done = templates_load_overrides(&error);
   if (done && argc == 2 && strcmp(argv[1], WORKER_COMMAND) == 0) return serve_requests();
-  done = done && run(&arena, argc, argv, &error);
-  if ((fflush(stdout) != 0 || ferror(stdout)) && done)
-    done = FAIL_INPUT(&error, "cannot write to standard output: %s", strerror(errno));
+  done = done && run(&arena, argc, argv, &error) && standard_output_finish(&error);
+  fflush(stdout);
   if (!done) notify("%s", error.message);
   arena_free(&arena);
   return done ? STATUS_OK : (int)error.status;

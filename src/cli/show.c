@@ -1,5 +1,6 @@
 // fntune show
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -45,7 +46,11 @@ static void describe_backward(Arena *arena, const Routine *backward, cJSON *root
 }
 
 static void print_problem(Arena *arena, const Problem *problem) {
-  printf("%s%s%s\n\nFormula:\n", problem->name, *problem->description ? ": " : "", problem->description);
+  printf("%s%s", problem->name, *problem->description ? ": " : "");
+  // A control character would be a command to the terminal.
+  for (const char *at = problem->description; *at; at++)
+    putchar(iscntrl((unsigned char)*at) && *at != '\n' ? ' ' : *at);
+  printf("\n\nFormula:\n");
   const Strings lines = routine_formula(arena, &problem->written, problem->dims);
   for (int i = 0; i < lines.count; i++) printf("  %s\n", lines.items[i]);
   printf("\nOperands:\n");

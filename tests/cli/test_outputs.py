@@ -66,18 +66,22 @@ class Outputs(TinyCase):
                 self.assertEqual(status, 2)
                 self.assertRegex(messages, "standard output.*No space")
 
+    def test_a_description_sends_the_terminal_no_command(self):
+        shown = self.fntune("show", self.spec(description="red \x1b[31m\x07")).stdout
+        self.assertIn("red  [31m", shown)
+
     def test_closed_standard_streams_lose_no_winner(self):
         self.environment["FNTUNE_CACHE"] = str(self.folder / "empty cache")
         self.paste(f"exec <&- >&- 2>&-; fntune search {self.spec(eps=0.5)} --max-variants 1", status=2, timeout=60)
         self.assertEqual(len(self.stored_rows()), 2)
 
-    def test_a_closed_pipe_ends_it_quietly_unless_the_signal_is_ignored(self):
+    def test_a_closed_pipe_is_an_error_and_loses_no_winner(self):
         reader, writer = os.pipe()
         os.close(reader)
         self.addCleanup(os.close, writer)
-        self.assertEqual(self.ending("show", stdout=writer), (-signal.SIGPIPE, ""))
-        status, messages = self.ending(*EXPORT, stdout=writer, restore_signals=False)
-        self.assertEqual(status, 2)
-        self.assertRegex(messages, "Broken pipe.*write to a file")
+        for command in (EXPORT, ["show"]):
+            status, messages = self.ending(*command, stdout=writer)
+            self.assertEqual(status, 2)
+            self.assertRegex(messages, "Broken pipe.*write to a file")
         self.ending("search", self.spec(eps=0.5), "--max-variants", 1, stdout=writer)
         self.assertEqual(len(self.stored_rows()), 2)
