@@ -75,7 +75,8 @@ install: all
 		[ ! -e $$library ] || install -m 644 $$library '$(TARGET)/lib/fntune/deps/lib' || exit; done
 	umask 022 && $(PYTHON) src/make/man_page.py $(BUILD)/fntune docs/commands.md >'$(TARGET)/share/man/man1/fntune.1'
 	install -D -m 644 src/cli/completion.bash '$(TARGET)/share/bash-completion/completions/fntune'
-	for file in README.md $$(find docs -type f); do install -D -m 644 $$file '$(TARGET)/share/doc/fntune/'$$file || exit; done
+	for file in README.md $$(find docs -type f); do \
+		install -D -m $$([ -x $$file ] && echo 755 || echo 644) $$file '$(TARGET)/share/doc/fntune/'$$file || exit; done
 	install -D -m 644 docs/spec.schema.json '$(TARGET)/share/fntune/spec.schema.json'
 
 uninstall:

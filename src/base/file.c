@@ -106,6 +106,11 @@ bool file_write(const char *path, const void *data, size_t size, Error *error) {
 
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }
 
+bool file_has_bytes(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && status.st_size > 0;
+}
+
 bool files_are_same(const char *path, const char *other) {
   struct stat a, b;
   return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;

@@ -16,6 +16,7 @@ bool file_write(const char *path, const void *data, size_t size, Error *error);
 // Whether all that was printed has been written.
 bool standard_output_finish(Error *error);
 bool file_exists(const char *path);
+bool file_has_bytes(const char *path);
 bool files_are_same(const char *path, const char *other);
 // With its parents.
 bool directory_make(const char *path, Error *error);

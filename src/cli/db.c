@@ -34,9 +34,10 @@ static bool dump(const Options *options, Store *store, Error *error) {
   const char *path = options->given[OPTION_OUTPUT] ? options->given[OPTION_OUTPUT] : "-";
   if (files_are_same(path, options->database) || file_is_sqlite(path))
     return FAIL_INPUT(error, "-o %s would overwrite a database; name the dump there, and the database with --db", path);
-  if (!file_exists(options->database)) {
-    if (file_exists(path))
-      return FAIL_INPUT(error, "there is no %s, so -o %s would be emptied; check --db", options->database, path);
+  if (!file_has_bytes(options->database)) {
+    if (file_has_bytes(path))
+      return FAIL_INPUT(error, "there is no %s, or it is empty, so -o %s would be emptied; check --db",
+                        options->database, path);
     notify("%s has no winners yet", options->database);
   }
   return store_dump(store, path, options->given[OPTION_FULL] != NULL, error);
@@ -46,6 +47,8 @@ static bool merge(Arena *arena, const Options *options, Store *store, Error *err
   MergeCounts counts = {0};
   const Strings paths = {.items = options->operands.items + 2, .count = options->operands.count - 2};
   if (!store_merge(store, paths, &counts, error)) return false;
+  if (counts.with_trials > 0 && !store_keeps_history(store))
+    notify("%s is a plain dump, so it takes no trials or regression runs", options->database);
   if (!options->given[OPTION_JSON]) {
     printf("%s: %d added, %d replaced, %d no newer than those there\n", options->database, counts.added,
            counts.replaced, counts.passed_over);

@@ -2,6 +2,7 @@
 
 #include "cli/context.h"
 #include "cli/output.h"
+#include "cli/selection.h"
 #include "export/torch.h"
 #include "tune/tune.h"
 
@@ -68,9 +69,7 @@ static bool run_export(Arena *arena, const Options *options, Error *error) {
   Problem problem;
   Choices choices = {0};
   if (!check_usage(options, error) || !load_one_problem(arena, options, true, &problem, error)) return false;
-  if (path && (files_are_same(path, options->database) || files_are_same(path, problem.source))) {
-    return FAIL_INPUT(error, "-o %s would overwrite the database or the spec", path);
-  }
+  if (path && !spares_inputs(options, path, error)) return false;
   const DeviceInfo device = local_device(options);
   if (options->device != DEVICE_REFERENCE && !find_winners(arena, options, &device, &problem, &choices, error))
     return false;

@@ -129,9 +129,10 @@ static TestCase test_case(Arena *arena, const Finding *finding) {
   }
   if (!finding->check_values) text_put(&output, "its values were not checked\n");
   text_put(&output, detail);
-  return (TestCase){then->name,
-                    arena_printf(arena, "%s (%s)", point_text(arena, then), winner_device_text(arena, then)),
-                    verdict_is_alarm(finding->verdict) ? verdict : NULL, detail, text_string(&output)};
+  return (TestCase){
+      then->name,
+      arena_printf(arena, "%s (%s) %.8s", point_text(arena, then), winner_device_text(arena, then), then->key),
+      verdict_is_alarm(finding->verdict) ? verdict : NULL, detail, text_string(&output)};
 }
 
 bool findings_write_junit(Arena *arena, Findings findings, const DeviceInfo *device, double seconds, const char *path,

@@ -12,12 +12,14 @@
 
 static const double USUAL_THRESHOLD_PERCENT = 5;
 
-static bool check_usage(const Options *options, Error *error) {
+static bool check_usage(Arena *arena, const Options *options, Error *error) {
   const char *junit = options->given[OPTION_JUNIT];
   if (options->sample && options->given[OPTION_UPDATE])
     return FAIL_INPUT(error, "--update stores only what has been checked, so it does not go with --sample");
   if (junit && strcmp(junit, "-") == 0) return FAIL_INPUT(error, "--junit needs a file, since the results take stdout");
-  return !junit || spares_inputs(options, junit, error);
+  if (!junit) return true;
+  return spares_inputs(options, junit, error) && (file_exists(path_directory(arena, junit)) ||
+                                                  FAIL_INPUT(error, "--junit %s: make its directory first", junit));
 }
 
 // A GPU can judge only the winners that its own model timed.
@@ -56,7 +58,7 @@ static bool update_winners(Arena *arena, Store *store, Findings findings, Error 
     Winner updated;
     if (finding_update(&findings.items[i], &updated)) *PUSH(arena, &winners) = updated;
   }
-  if (winners.count > 0 && !store_put_all(store, winners, error)) return false;
+  if (winners.count > 0 && !store_amend(store, winners, error)) return false;
   notify("updated %d of %d winners", winners.count, findings.count);
   return true;
 }
@@ -72,7 +74,7 @@ static bool run_regress(Arena *arena, const Options *options, Error *error) {
   const DeviceInfo *device = &how.settings.device;
   Store *store;
   Findings findings = {0};
-  if (!find_device(&no_fallback, &how.settings, error) || !check_usage(options, error) ||
+  if (!find_device(&no_fallback, &how.settings, error) || !check_usage(arena, options, error) ||
       !open_database(arena, options, &store, error) ||
       !choose_findings(arena, options, store, device, &findings, error) ||
       (update && !store_check_writable(store, error)))

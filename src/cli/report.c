@@ -17,7 +17,9 @@ static bool run_report(Arena *arena, const Options *options, Error *error) {
       !select_winners(arena, options, store, NULL, &selection, error))
     return false;
   Winners winners = {0};
-  for (int i = 0; i < selection.count; i++) *PUSH(arena, &winners) = *selection.items[i].winner;
+  for (int i = 0; i < selection.count; i++) {
+    if (!selection.items[i].again) *PUSH(arena, &winners) = *selection.items[i].winner;
+  }
   Report report;
   if (!report_read(arena, store, winners, &report, error)) return false;
   const char *page = report_page(arena, &report, basename(options->database));

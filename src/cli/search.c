@@ -127,6 +127,10 @@ static bool run_search(Arena *arena, const Options *options, Error *error) {
       !plan_tasks(arena, options, tasks, &device->limits, &plans, error)) {
     return false;
   }
+  // Whatever merges the shards expects a database from each.
+  if (plans.count == 0 && !file_exists(options->database) &&
+      !store_merge(tuner->store, (Strings){0}, &(MergeCounts){0}, error))
+    return false;
   const int usual = options->given[OPTION_EXHAUSTIVE] ? INT_MAX
                     : device->kind == DEVICE_CUDA     ? GPU_VARIANTS
                                                       : EMULATOR_VARIANTS;

@@ -26,14 +26,26 @@ static bool refuse_nothing(Arena *arena, const Options *options, Winners winners
                     gpu ? gpu->name : "these options", text_string(&text));
 }
 
-// Fills in the places in `chosen` of this OP's winners.
-static bool select_for(Arena *arena, const Options *options, const char *op, Winners winners, Selected *chosen,
+// A winner is chosen once for each `check` that the OPs give it.
+static void choose(Arena *arena, Selection *chosen, Selected next) {
+  for (Selected *earlier = chosen->items; earlier < chosen->items + chosen->count; earlier++) {
+    if (earlier->problem && next.problem && strcmp(earlier->problem->check.text, next.problem->check.text) != 0)
+      continue;
+    if (next.problem) *earlier = (Selected){next.winner, next.problem, earlier->again};
+    return;
+  }
+  next.again = chosen->count > 0;
+  *PUSH(arena, chosen) = next;
+}
+
+// Adds to the lists in `chosen` of this OP's winners.
+static bool select_for(Arena *arena, const Options *options, const char *op, Winners winners, Selection *chosen,
                        Error *error) {
   const bool is_name = options->overrides.count == 0 && !file_exists(op);
   bool any = false;
   for (int i = 0; is_name && i < winners.count; i++) {
     if (strcmp(winners.items[i].name, op) != 0) continue;
-    chosen[i].winner = &winners.items[i];
+    choose(arena, &chosen[i], (Selected){.winner = &winners.items[i]});
     any = true;
   }
   SpecText spec;
@@ -48,7 +60,10 @@ static bool select_for(Arena *arena, const Options *options, const char *op, Win
     bool found = false;
     for (int i = 0; i < winners.count; i++) {
       if (strcmp(winners.items[i].key, key.hex) != 0) continue;
-      chosen[i] = (Selected){&winners.items[i], problem};
+      Winner *named = NEW(arena, Winner, 1);
+      *named = winners.items[i];
+      name_winner(arena, task, named);
+      choose(arena, &chosen[i], (Selected){.winner = named, .problem = problem});
       any = found = true;
     }
     if (!found) *PUSH(arena, &missing) = *task;
@@ -72,19 +87,19 @@ bool select_winners(Arena *arena, const Options *options, Store *store, const De
     if (is_wanted(options, gpu, &stored.items[i])) *PUSH(arena, &winners) = stored.items[i];
   }
   if (winners.count == 0) return refuse_nothing(arena, options, stored, gpu, error);
-  Selected *chosen = NEW(arena, Selected, winners.count);
+  Selection *chosen = NEW(arena, Selection, winners.count);
   for (int i = 1; i < words->count; i++) {
     if (!select_for(arena, options, words->items[i], winners, chosen, error)) return false;
   }
   for (int i = 0; i < winners.count; i++) {
-    if (words->count < 2 || chosen[i].winner)
-      *PUSH(arena, selection) = (Selected){&winners.items[i], chosen[i].problem};
+    if (words->count < 2) *PUSH(arena, selection) = (Selected){.winner = &winners.items[i]};
+    for (int n = 0; n < chosen[i].count; n++) *PUSH(arena, selection) = chosen[i].items[n];
   }
   return true;
 }
 
 bool spares_inputs(const Options *options, const char *path, Error *error) {
-  bool overwrites = files_are_same(path, options->database);
+  bool overwrites = files_are_same(path, options->database) || file_is_sqlite(path) || file_is_dump(path);
   for (int i = 1; i < options->operands.count; i++) overwrites |= files_are_same(path, options->operands.items[i]);
-  return !overwrites || FAIL_INPUT(error, "writing %s would overwrite the database or a spec", path);
+  return !overwrites || FAIL_INPUT(error, "writing %s would overwrite a database or a spec", path);
 }

@@ -6,13 +6,15 @@
 typedef struct {
   const Winner *winner;
   const Problem *problem;  // the OP that has its key; null if none has
+  bool again;              // it is the one before, for another `check`
 } Selected;
 
 typedef LIST(Selected) Selection;
 
 // In the store's order: those with the key of an OP's point, and those stored under an OP that is a bare name; with no
 // OP, all. --gpu, --arch, --cache and `gpu`, unless it is null, narrow them. Finding none, for any OP, is bad input.
+// One that OPs with different `check`s share comes once for each.
 bool select_winners(Arena *arena, const Options *options, Store *store, const DeviceInfo *gpu, Selection *selection,
                     Error *error);
-// Refuses a file to write that is the database or one of the OPs.
+// Refuses a file to write that is a database or one of the OPs.
 bool spares_inputs(const Options *options, const char *path, Error *error);

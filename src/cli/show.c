@@ -49,7 +49,7 @@ static void print_problem(Arena *arena, const Problem *problem) {
   printf("%s%s", problem->name, *problem->description ? ": " : "");
   // A control character would be a command to the terminal.
   for (const char *at = problem->description; *at; at++)
-    putchar(iscntrl((unsigned char)*at) && *at != '\n' ? ' ' : *at);
+    putchar(iscntrl((unsigned char)*at) && !strchr("\t\n", *at) ? ' ' : *at);
   printf("\n\nFormula:\n");
   const Strings lines = routine_formula(arena, &problem->written, problem->dims);
   for (int i = 0; i < lines.count; i++) printf("  %s\n", lines.items[i]);

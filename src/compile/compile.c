@@ -109,6 +109,9 @@ bool compile_for_host(Arena *arena, const char *source, const char **path, Error
   Arena scratch = {0};
   Bytes library;
   const bool built = build_library(&scratch, source, &library, error) && cache_add(*path, library, error);
+  Error cause;
+  if (!built && error->status == STATUS_FAILED && !build_library(&scratch, "int nothing;", &library, &cause))
+    error_set(error, STATUS_MISSING, "%s compiles nothing; install g++, or set CXX", host_compiler());
   arena_free(&scratch);
   return built;
 }

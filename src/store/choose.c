@@ -10,6 +10,10 @@ bool winner_variant(const Winner *winner, const Task *task, Variant *variant) {
   return variant_parse(winner->variant, variant, &ignored) && !variant_objection(variant, &profile);
 }
 
+SpecText winner_spec(const Winner *winner) {
+  return (SpecText){winner->name, winner->directory, {winner->spec, strlen(winner->spec)}};
+}
+
 void name_winner(Arena *arena, const Task *task, Winner *winner) {
   winner->name = task->problem->name;
   winner->sizes = json_text(arena, json_own(arena, sizes_json(task->problem, &task->sizes)), false);
@@ -25,6 +29,19 @@ static int merit(const Winner *winner, bool shipped, const Preference *preferenc
          (strcmp(winner->cache, preference->cache) == 0);
 }
 
+// No search of the user's checks a shipped winner, so it must have taken the spec's own `check` already.
+static bool has_taken_check(const Winner *winner, const Problem *problem) {
+  const CheckOptions *wanted = &problem->check;
+  if (wanted->tolerances.count + wanted->data.count + wanted->files.count == 0) return true;
+  Arena arena = {0};
+  Problem stored;
+  const SpecText spec = winner_spec(winner);
+  const bool same =
+      spec_parse(&arena, &spec, (Strings){0}, &stored, &(Error){0}) && strcmp(stored.check.text, wanted->text) == 0;
+  arena_free(&arena);
+  return same;
+}
+
 bool choose_winner(Store *store, Arena *arena, const Task *task, const Preference *preference, Choice *choice,
                    Error *error) {
   const Hash key = task_key(task);
@@ -37,7 +54,12 @@ bool choose_winner(Store *store, Arena *arena, const Task *task, const Preferenc
     for (int i = 0; i < winners.count; i++) {
       Winner *winner = &winners.items[i];
       Variant variant;
-      if (merit(winner, shipped, preference) <= best || !winner_variant(winner, task, &variant)) continue;
+      if (merit(winner, shipped, preference) <= best || (shipped && !has_taken_check(winner, task->problem))) continue;
+      if (!winner_variant(winner, task, &variant)) {
+        notify("warning: %s: this version cannot build the stored winner '%s'", task_text(arena, task),
+               winner->variant);
+        continue;
+      }
       best = merit(winner, shipped, preference);
       name_winner(arena, task, winner);
       *choice = (Choice){*task, winner, variant, source, shipped};

@@ -38,11 +38,10 @@ static int compare_rows(const Field *fields, const void *first, const void *seco
   return order;
 }
 
-// 0 if they are copies of one result.
+// 0 if they are copies of one result. Its time is no part of this, since a regression run may renew that.
 static int compare_searches(const Winner *a, const Winner *b) {
   int order = ORDER(a->us > 0, b->us > 0);
   if (!order) order = ORDER(a->stored_at, b->stored_at);
-  if (!order) order = ORDER(b->us, a->us);
   return order ? order : strcmp(a->variant, b->variant);
 }
 
@@ -73,6 +72,7 @@ static bool merge_result(Store *store, const Result *result, MergeCounts *counts
   const bool takes_winner = (order ? order : compare_copies(*winner, stored.winner)) > 0;
   const bool takes_trials = (order ? order : compare_trials(&result->trials, &stored.trials)) > 0;
   arena_free(&arena);
+  counts->with_trials += result->trials.count > 0;
   ++*(!takes_winner ? &counts->passed_over : found ? &counts->replaced : &counts->added);
   return read && (!takes_winner || table_put(store, &WINNERS, winner->key, winner, error)) &&
          (!takes_trials || table_put_trials(store, winner, &result->trials, error));

@@ -37,27 +37,40 @@ bool store_open(Arena *arena, const char *path, Store **store, Error *error) {
 
 bool store_open_text(Arena *arena, const char *name, Bytes text, Store **store, Error *error) {
   *store = new_store(arena, name);
-  if (text.size == 0) return FAIL_INPUT(error, "%s: it is empty, and so not a dump", name);
+  if (text.size == 0) return FAIL_INPUT(error, "%s: it is empty, and so not a dump or a database", name);
   return dump_store_open(arena, *store, &text, error);
 }
 
 bool store_open_source(Arena *arena, const char *path, Store **store, Error *error) {
   const bool is_stdin = strcmp(path, "-") == 0;
   if (is_stdin) path = "/dev/stdin";
-  if (file_exists(path) && !is_stdin && !is_pipe(path)) return store_open(arena, path, store, error);
+  const bool is_nothing = strcmp(path, "/dev/null") == 0;
+  if ((file_has_bytes(path) || is_nothing) && !is_stdin && !is_pipe(path)) return store_open(arena, path, store, error);
   Bytes text;
   return file_read(arena, path, ANY_SIZE, &text, error) && store_open_text(arena, path, text, store, error);
 }
 
-bool file_is_sqlite(const char *path) {
-  Arena arena = {0};
+// Empty unless it is a regular file that can be read.
+static Bytes start_of(Arena *arena, const char *path) {
   struct stat status;
   Bytes start;
-  const bool is_sqlite = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                         file_read(&arena, path, ENOUGH_TO_TELL, &start, &(Error){0}) &&
-                         strcmp(start.data, "SQLite format 3") == 0;
+  const bool read = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                    file_read(arena, path, ENOUGH_TO_TELL, &start, &(Error){0});
+  return read ? start : (Bytes){"", 0};
+}
+
+bool file_is_sqlite(const char *path) {
+  Arena arena = {0};
+  const bool is_sqlite = strcmp(start_of(&arena, path).data, "SQLite format 3") == 0;
   arena_free(&arena);
   return is_sqlite;
+}
+
+bool file_is_dump(const char *path) {
+  Arena arena = {0};
+  const bool is_dump = dump_has_heading(start_of(&arena, path));
+  arena_free(&arena);
+  return is_dump;
 }
 
 bool store_keeps_history(const Store *store) { return !store->dump || dump_store_is_full(store); }

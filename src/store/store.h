@@ -21,8 +21,10 @@ typedef struct {
   const char *variant;
   int64_t bytes;
   double us, copy_us;  // 0 if untimed
-  const char *source_hash, *cubin_hash, *check_hash, *nvrtc, *driver;
-  int64_t stored_at;                 // Unix time
+  const char *source_hash, *cubin_hash;
+  const char *check_hash;  // of each check that it has passed lately, with commas between
+  const char *nvrtc, *driver;
+  int64_t stored_at;                 // Unix time of its search
   int64_t registers, spilled_bytes;  // of each thread of the kernel that was timed
   int64_t revision;                  // how often it has been amended since its search
 } Winner;
@@ -39,7 +41,7 @@ typedef LIST(Winner) Winners;
 typedef LIST(Trial) Trials;
 
 typedef struct {
-  int added, replaced, passed_over;  // winners
+  int added, replaced, passed_over, with_trials;  // winners
 } MergeCounts;
 
 // Never creates the file: one that is not there reads as empty until something is written, and then becomes a dump
@@ -50,6 +52,7 @@ bool store_open_source(Arena *arena, const char *path, Store **store, Error *err
 // Only for reading: a dump that is in memory, and stays there. `name` is for messages.
 bool store_open_text(Arena *arena, const char *name, Bytes text, Store **store, Error *error);
 bool file_is_sqlite(const char *path);
+bool file_is_dump(const char *path);
 // Whether it keeps trials and regression runs, which a plain dump does not.
 bool store_keeps_history(const Store *store);
 // Whether a write could succeed, to be asked before the work that it would keep.
@@ -59,10 +62,11 @@ bool store_check_writable(const Store *store, Error *error);
 bool store_winners(Store *store, Arena *arena, const char *key, Winners *winners, Error *error);
 // Those that passed come first, fastest first.
 bool store_trials(Store *store, Arena *arena, const Winner *winner, Trials *trials, Error *error);
-// Replaces the winner and its trials. With null for `trials` it amends the winner, and they stay.
+// The result of a search, which replaces the winner and its trials. `trials` may be null.
 bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *error);
-// Amends them all in one transaction.
-bool store_put_all(Store *store, Winners winners, Error *error);
+// Changes stored winners in one transaction, and keeps their trials. It passes over any that a search has replaced
+// or removed meanwhile.
+bool store_amend(Store *store, Winners winners, Error *error);
 // With its trials.
 bool store_remove(Store *store, const Winner *winner, Error *error);
 

@@ -29,7 +29,7 @@ const char *finding_text(Arena *arena, const Finding *finding) {
     if (words) text_printf(&changes, "%s%s", changes.length ? ", " : "changed since it was stored: ", words);
   }
   if (changes.length > 0 && finding_has_same_code(finding)) text_put(&changes, " (the code is the same)");
-  if (changes.length == 0 && verdict_is_alarm(finding->verdict))
+  if (changes.length == 0 && verdict_is_alarm(finding->verdict) && *finding->rebuilt.cubin_hash)
     text_put(&changes, "nothing that built it has changed since it was stored");
   return arena_printf(arena, "%s%s%s", finding->detail, *finding->detail && changes.length ? "; " : "",
                       text_string(&changes));
@@ -39,6 +39,7 @@ bool finding_update(const Finding *finding, Winner *updated) {
   const Winner *then = &finding->stored, *now = &finding->rebuilt;
   if (finding->verdict == VERDICT_WRONG || finding->verdict == VERDICT_BROKEN) return false;
   *updated = *now;
+  updated->stored_at = then->stored_at;
   if (now->us > 0) return true;
   const bool other_resources = now->registers != then->registers || now->spilled_bytes != then->spilled_bytes;
   if (then->us == 0)

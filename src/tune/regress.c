@@ -9,6 +9,7 @@
 #include "compile/nvrtc.h"
 #include "kernel/legality.h"
 #include "kernel/occupancy.h"
+#include "store/choose.h"
 
 // What it takes to build and run one finding's winner. `builds.op` is null if it cannot be.
 typedef struct {
@@ -44,7 +45,7 @@ static bool read_stored_spec(const Regression *run, int index, Error *error) {
     return true;
   }
   Problem *problem = NEW(run->arena, Problem, 1);
-  const SpecText spec = {winner->name, winner->directory, {winner->spec, strlen(winner->spec)}};
+  const SpecText spec = winner_spec(winner);
   if (!spec_parse(run->arena, &spec, (Strings){0}, problem, error)) return FAIL_WITHIN(error, "its stored spec");
   finding->problem = problem;
   return true;

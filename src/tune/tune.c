@@ -1,10 +1,13 @@
 #include "tune/tune.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 #include "base/process.h"
 #include "compile/nvrtc.h"
 #include "tune/nearby.h"
+
+enum { KEPT_CHECKS = 4 };
 
 static const char *hash_text(Arena *arena, Hash hash) { return arena_printf(arena, "%s", hash.hex); }
 
@@ -31,9 +34,30 @@ static Winner blank_winner(Arena *arena, const WorkerSettings *settings, const T
 }
 
 // All that a passed check depends on, so that it is done again just when one of them changes.
-static const char *what_is_checked(Arena *arena, const Plan *plan, const Variant *variant, const char *nvrtc) {
-  const Hash source = variant_source_hash(&plan->op, variant);
-  return hash_text(arena, hash_string(arena_printf(arena, "%s %s %s", plan->check_hash.hex, source.hex, nvrtc)));
+static const char *what_is_checked(Arena *arena, const Tuner *tuner, const Plan *plan, const Variant *variant,
+                                   const char *nvrtc, const Winner *winner) {
+  const WorkerSettings *settings = &tuner->worker.settings;
+  Text text = {.arena = arena};
+  text_printf(&text, "%s %s %s", plan->check_hash.hex, variant_source_hash(&plan->op, variant).hex, nvrtc);
+  if (strcmp(settings->device.driver, winner->driver) != 0) text_printf(&text, " driver %s", settings->device.driver);
+  if (settings->seed != 0) text_printf(&text, " seed %" PRIu64, settings->seed);
+  return hash_text(arena, hash_string(text_string(&text)));
+}
+
+// A regression run rebuilds from the stored spec, so that must have today's `check` and folder.
+static void take_spec(Arena *arena, const Plan *plan, const Winner *wanted, Winner *stored) {
+  stored->spec = wanted->spec;
+  stored->directory = wanted->directory;
+  name_winner(arena, &plan->task, stored);
+}
+
+static bool follow_moved_files(Arena *arena, Tuner *tuner, const Plan *plan, const Winner *wanted, Winner *stored,
+                               Error *error) {
+  if (plan->task.problem->check.files.count == 0 || files_are_same(stored->directory, wanted->directory) ||
+      !store_check_writable(tuner->store, &(Error){0}))
+    return true;
+  take_spec(arena, plan, wanted, stored);
+  return store_amend(tuner->store, (Winners){stored, 1, 1}, error);
 }
 
 // Its record of how it was built stays, since its time belongs to that build.
@@ -48,11 +72,11 @@ static bool check_again(Arena *arena, Tuner *tuner, const Plan *plan, const Vari
            reply.error.message);
     return store_remove(tuner->store, stored, error);
   }
-  stored->check_hash = what_is_checked(arena, plan, variant, tuned->winner.nvrtc);
-  // A regression run rebuilds from the stored spec, so that must have today's `check`.
-  stored->spec = tuned->winner.spec;
-  stored->directory = tuned->winner.directory;
-  name_winner(arena, &plan->task, stored);
+  // Specs that differ only in `check` share a winner, so the last few checks are kept.
+  stored->check_hash =
+      arena_printf(arena, "%s,%.*s", what_is_checked(arena, tuner, plan, variant, tuned->winner.nvrtc, stored),
+                   (int)((KEPT_CHECKS - 1) * sizeof(Hash) - 1), stored->check_hash);
+  take_spec(arena, plan, &tuned->winner, stored);
   if (strcmp(build.hash.hex, stored->cubin_hash) == 0) {
     stored->source_hash = hash_text(arena, variant_source_hash(&plan->op, variant));
     stored->nvrtc = tuned->winner.nvrtc;
@@ -60,7 +84,7 @@ static bool check_again(Arena *arena, Tuner *tuner, const Plan *plan, const Vari
     notify("%s: the stored winner is stale, and passed its check again; --force times it afresh",
            task_text(arena, &plan->task));
   }
-  return store_put(tuner->store, stored, NULL, error);
+  return store_amend(tuner->store, (Winners){stored, 1, 1}, error);
 }
 
 static bool look_up(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, Error *error) {
@@ -73,8 +97,11 @@ static bool look_up(Arena *arena, Tuner *tuner, const Plan *plan, Tuned *tuned, 
     const bool same = strcmp(stored->device, wanted->device) == 0 && stored->arch == wanted->arch &&
                       strcmp(stored->cache, wanted->cache) == 0;
     if (!same || !winner_variant(stored, &plan->task, &variant)) continue;
-    tuned->cached = strcmp(stored->check_hash, what_is_checked(arena, plan, &variant, wanted->nvrtc)) == 0;
-    if (!tuned->cached && !check_again(arena, tuner, plan, &variant, stored, tuned, error)) return false;
+    tuned->cached =
+        strstr(stored->check_hash, what_is_checked(arena, tuner, plan, &variant, wanted->nvrtc, stored)) != NULL;
+    if (!(tuned->cached ? follow_moved_files(arena, tuner, plan, wanted, stored, error)
+                        : check_again(arena, tuner, plan, &variant, stored, tuned, error)))
+      return false;
     name_winner(arena, &plan->task, stored);
     if (tuned->cached) tuned->winner = *stored;
   }
@@ -103,7 +130,7 @@ static bool search_and_store(Arena *arena, Tuner *tuner, const Plan *outline, Tu
   winner->us = result.us;
   winner->copy_us = result.copy_us;
   winner->source_hash = hash_text(arena, variant_source_hash(&plan->op, &result.winner->variant));
-  winner->check_hash = what_is_checked(arena, plan, &result.winner->variant, winner->nvrtc);
+  winner->check_hash = what_is_checked(arena, tuner, plan, &result.winner->variant, winner->nvrtc, winner);
   winner->cubin_hash = hash_text(arena, result.winner->cubin_hash);
   winner->registers = result.winner->registers;
   winner->spilled_bytes = result.winner->spilled_bytes;

@@ -262,11 +262,13 @@ class Records(StoredCase):
         self.assertIn(shown, broken.find("failure").get("message"))
         self.assertIsNone(passed.find("failure"))
         self.assertEqual(passed.get("classname"), "tiny")
-        self.assertEqual(passed.get("name"), 'forward M=5 D=64 ("<' + "\ufffd" * 11 + ", sm_90, cold)")
+        name, key = passed.get("name").rsplit(" ", 1)
+        self.assertEqual([(key,)], self.sql("SELECT substr(key, 1, 8) FROM winners WHERE sizes LIKE '%:5,%'"))
+        self.assertEqual(name, 'forward M=5 D=64 ("<' + "\ufffd" * 11 + ", sm_90, cold)")
         self.assertTrue(passed.findtext("system-out").startswith(shown))
 
     def test_results_are_printed_even_if_the_junit_file_cannot_be_written(self):
         self.search()
-        done = self.fntune("regress", "--junit", "no/such/folder.xml", status=2)
+        done = self.fntune("regress", "--junit", "/dev/full", status=2)
         self.assertIn("1 ok", done.stdout)
-        self.assertIn("no/such/folder.xml", done.stderr)
+        self.assertIn("/dev/full", done.stderr)

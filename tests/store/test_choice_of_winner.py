@@ -44,5 +44,5 @@ class ChoiceOfWinner(TinyCase):
         for variant in ("resident threads=48 rows=1 vector=1", "from a later release"):
             with self.subTest(variant):
                 self.sql("UPDATE winners SET variant = ?", variant)
-                self.assert_refused(["export", "--header"], "no winner")
+                self.assertRegex(self.fntune("export", "--header", status=2).stderr, f"{variant}.*\n.*no winner")
                 self.assertFalse(self.search()["cached"])

@@ -27,13 +27,12 @@ static void expect_merged(const char *first, const char *second, const char *exp
   }
 }
 
-TEST(timed_beats_untimed_then_the_newer_then_the_faster) {
-  Winner worst_first[] = {sample_winner(), sample_winner(), sample_winner(), sample_winner()};
+TEST(timed_beats_untimed_then_the_newer_however_slow) {
+  Winner worst_first[] = {sample_winner(), sample_winner(), sample_winner()};
   worst_first[0].us = worst_first[0].copy_us = 0;
   worst_first[0].stored_at += 2;
   worst_first[2].us = 9;
-  worst_first[3].us = 8;
-  worst_first[2].stored_at = ++worst_first[3].stored_at;
+  worst_first[2].stored_at++;
   for (int better = 1; better < COUNT_OF(worst_first); better++) {
     const char *expected = holding(worst_first[better], 1);
     for (int worse = 0; worse < better; worse++) expect_merged(holding(worst_first[worse], 2), expected, expected);
@@ -44,8 +43,8 @@ TEST(of_two_copies_of_a_result_the_amendment_and_the_trials_both_stay) {
   Winner amended = sample_winner();
   amended.check_hash = "again";
   const char *without_trials = holding(sample_winner(), 0), *expected = holding(sample_winner(), 2);
-  EXPECT_OK(store_put(opened(without_trials), &amended, NULL, error) &&
-            store_put(opened(expected), &amended, NULL, error));
+  EXPECT_OK(store_amend(opened(without_trials), (Winners){&amended, 1, 1}, error) &&
+            store_amend(opened(expected), (Winners){&amended, 1, 1}, error));
   expect_merged(holding(sample_winner(), 2), without_trials, expected);
 }
 

@@ -35,6 +35,7 @@ TEST(a_winner_replaces_only_that_of_its_key_device_arch_and_cache) {
   others[4].us = 0;
   FOR_EACH(other, others) EXPECT_OK(store_put(opened(path), other, NULL, error));
   assert_int_equal(winners_in(path, NULL).count, 5);
+  others[4].stored_at++;  // past the one that it replaced
   assert_string_equal(described(winners_in(path, first.key).items[0]), described(others[4]));
 }
 
@@ -50,7 +51,8 @@ TEST(trials_come_fastest_first_and_change_only_with_a_whole_write) {
   Store *store = opened(scratch_path("fntune.db"));
   Winner winner = sample_winner();
   Trial items[] = {{"wrong", "wrong", "y[3]", 0, 40}, {"slow", "passed", "", 10, 40}, {"fast", "passed", "", 9, 40}};
-  EXPECT_OK(store_put(store, &winner, &(Trials){items, 3, 3}, error) && store_put(store, &winner, NULL, error));
+  EXPECT_OK(store_put(store, &winner, &(Trials){items, 3, 3}, error) &&
+            store_amend(store, (Winners){&winner, 1, 1}, error));
   assert_string_equal(trials_of(store, &winner), "fast slow wrong");
   items[2].outcome = NULL;  // which the table refuses, half way through the write
   assert_false(store_put(store, &winner, &(Trials){items, 3, 3}, error));

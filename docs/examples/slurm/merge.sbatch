@@ -6,7 +6,9 @@ set -euo pipefail
 shopt -s nullglob
 
 shards=$1 database=$2 tasks=$3
-written=("$shards"/*.db) finished=("$shards"/*.done)
+finished=("$shards"/*.done)
+# A task that was killed as it made its database leaves an empty file.
+mapfile -d '' written < <(find "$shards" -name '*.db' ! -empty -print0)
 
 if ((${#written[@]} > 0)); then
   "${FNTUNE:-fntune}" db merge "${written[@]}" --db "$database"
