@@ -31,10 +31,9 @@ static void choose(Arena *arena, Selection *chosen, Selected next) {
   for (Selected *earlier = chosen->items; earlier < chosen->items + chosen->count; earlier++) {
     if (earlier->problem && next.problem && strcmp(earlier->problem->check.text, next.problem->check.text) != 0)
       continue;
-    if (next.problem) *earlier = (Selected){next.winner, next.problem, earlier->again};
+    if (next.problem) *earlier = next;
     return;
   }
-  next.again = chosen->count > 0;
   *PUSH(arena, chosen) = next;
 }
 
@@ -93,7 +92,8 @@ bool select_winners(Arena *arena, const Options *options, Store *store, const De
   }
   for (int i = 0; i < winners.count; i++) {
     if (words->count < 2) *PUSH(arena, selection) = (Selected){.winner = &winners.items[i]};
-    for (int n = 0; n < chosen[i].count; n++) *PUSH(arena, selection) = chosen[i].items[n];
+    for (int n = 0; n < chosen[i].count; n++)
+      *PUSH(arena, selection) = (Selected){chosen[i].items[n].winner, chosen[i].items[n].problem, .again = n > 0};
   }
   return true;
 }

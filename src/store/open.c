@@ -44,8 +44,11 @@ bool store_open_text(Arena *arena, const char *name, Bytes text, Store **store, 
 bool store_open_source(Arena *arena, const char *path, Store **store, Error *error) {
   const bool is_stdin = strcmp(path, "-") == 0;
   if (is_stdin) path = "/dev/stdin";
-  const bool is_nothing = strcmp(path, "/dev/null") == 0;
-  if ((file_has_bytes(path) || is_nothing) && !is_stdin && !is_pipe(path)) return store_open(arena, path, store, error);
+  struct stat status;
+  // An empty file would open as a new database, so it goes with the streams, to be refused.
+  if (!is_stdin && stat(path, &status) == 0 && !S_ISFIFO(status.st_mode) &&
+      (status.st_size > 0 || !S_ISREG(status.st_mode)))
+    return store_open(arena, path, store, error);
   Bytes text;
   return file_read(arena, path, ANY_SIZE, &text, error) && store_open_text(arena, path, text, store, error);
 }

@@ -27,26 +27,17 @@ typedef struct {
   const Trials *trials;
 } NewResult;
 
-// The winner that is stored in its place, as far as its numbers go, and whether it is from the same search.
-static bool find_rival(Store *store, const Winner *winner, Winner *rival, bool *same_search, Error *error) {
-  Arena arena = {0};
-  Winner stored = *winner;
-  bool found;
-  const bool read = table_find(store, &arena, &WINNERS, winner->key, &stored, &found, error);
-  *same_search = read && found && stored.stored_at == winner->stored_at && strcmp(stored.variant, winner->variant) == 0;
-  *rival = read && found ? (Winner){.stored_at = stored.stored_at, .revision = stored.revision} : (Winner){0};
-  arena_free(&arena);
-  return read;
-}
-
 // It is dated after the one it replaces, even if that came from a clock that is ahead, so that no merge undoes it.
 static bool write_result(Store *store, const void *context, Error *error) {
   enum { MOST_SKEW_SECONDS = 366 * 24 * 3600 };
   const NewResult *result = context;
-  Winner winner = *result->winner, rival;
-  bool same_search;
-  if (!find_rival(store, &winner, &rival, &same_search, error)) return false;
-  if (rival.stored_at > 0 && rival.stored_at >= winner.stored_at &&
+  Arena arena = {0};
+  Winner winner = *result->winner, rival = winner;
+  bool found;
+  const bool read = table_find(store, &arena, &WINNERS, winner.key, &rival, &found, error);
+  arena_free(&arena);
+  if (!read) return false;
+  if (found && rival.stored_at > 0 && rival.stored_at >= winner.stored_at &&
       rival.stored_at - winner.stored_at < MOST_SKEW_SECONDS)
     winner.stored_at = rival.stored_at + 1;
   return table_put(store, &WINNERS, winner.key, &winner, error) &&
@@ -57,14 +48,22 @@ bool store_put(Store *store, const Winner *winner, const Trials *trials, Error *
   return database_transact(store, write_result, &(NewResult){winner, trials ? trials : &(Trials){0}}, error);
 }
 
+static bool amend(Store *store, Winner winner, Error *error) {
+  Arena arena = {0};
+  Winner stored = winner;
+  bool found;
+  const bool read = table_find(store, &arena, &WINNERS, winner.key, &stored, &found, error);
+  const bool same_search =
+      read && found && stored.stored_at == winner.stored_at && strcmp(stored.variant, winner.variant) == 0;
+  arena_free(&arena);
+  winner.revision = stored.revision + 1;
+  return read && (!same_search || table_put(store, &WINNERS, winner.key, &winner, error));
+}
+
 static bool write_winners(Store *store, const void *context, Error *error) {
   const Winners *winners = context;
   for (int i = 0; i < winners->count; i++) {
-    Winner amended = winners->items[i], rival;
-    bool same_search;
-    if (!find_rival(store, &amended, &rival, &same_search, error)) return false;
-    amended.revision = rival.revision + 1;
-    if (same_search && !table_put(store, &WINNERS, amended.key, &amended, error)) return false;
+    if (!amend(store, winners->items[i], error)) return false;
   }
   return true;
 }
