@@ -15,6 +15,13 @@ PROGRAM = Path(os.environ.get("FNTUNE", ROOT / "build" / "fntune"))
 SANITISED = ROOT / "build" / "sanitised" / "fntune"
 
 
+def config(name):
+    """A shipped spec, without its description."""
+    spec = json.loads((ROOT / "configs" / f"{name}.json").read_text())
+    del spec["description"]
+    return spec
+
+
 @functools.cache
 def has_gpu():
     report = subprocess.run([PROGRAM, "doctor", "--json"], capture_output=True, text=True).stdout

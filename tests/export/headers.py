@@ -11,18 +11,7 @@ import support
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 needs_nvcc = unittest.skipUnless(NVCC, "there is no nvcc")
 
-FLUX = {
-    "name": "flux_gated_adaln",
-    "shape": "[B,T,D]",
-    "sizes": {"B": 1, "T": 4096, "D": 3072},
-    "dtype": "bf16",
-    "norm": "layer",
-    "eps": 1e-6,
-    "residual": True,
-    "gate": "[B,1,D]",
-    "scale": "[B,1,D]",
-    "shift": "[B,1,D]",
-}
+FLUX = support.config("flux_gated_adaln") | {"sizes": {"B": 1, "T": 4096, "D": 3072}}
 ADD_RMS = {
     "name": "add_rms",
     "shape": "[M,D]",

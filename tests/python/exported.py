@@ -17,17 +17,10 @@ if HAS_TORCH:
 else:
     torch = None
 
-GATED = {
+GATED = support.config("flux_gated_adaln") | {
     "name": "gated",
-    "shape": "[B,T,D]",
     "sizes": {"B": 2, "T": 64, "D": 256},
     "dtype": "fp32",
-    "norm": "layer",
-    "eps": 1e-6,
-    "residual": True,
-    "gate": "[B,1,D]",
-    "scale": "[B,1,D]",
-    "shift": "[B,1,D]",
     "backward": True,
 }
 ADD_RMS = {
