@@ -1,5 +1,6 @@
 #include "compile/compile.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
+#include "base/text.h"
 #include "compile/cache.h"
 #include "compile/nvrtc.h"
 
@@ -43,6 +45,20 @@ static int most_reported(const char *report, const char *unit) {
   return (int)most;
 }
 
+// A cubin also names each constant of the templates, so the whole file changes with any renaming.
+static Hash hash_instructions(Arena *arena, Bytes cubin) {
+  Elf64_Ehdr file;
+  memcpy(&file, cubin.data, sizeof file);
+  Text hashes = {.arena = arena};
+  for (size_t i = 0; i < file.e_shnum; i++) {
+    Elf64_Shdr section;
+    memcpy(&section, cubin.data + file.e_shoff + i * file.e_shentsize, sizeof section);
+    if (section.sh_flags & SHF_EXECINSTR)
+      text_put(&hashes, hash_bytes(cubin.data + section.sh_offset, section.sh_size).hex);
+  }
+  return hash_string(text_string(&hashes));
+}
+
 bool compile_cubin(Arena *arena, const char *source, int arch, Cubin *cubin, Error *error) {
   NvrtcInfo nvrtc;
   const char *stem;
@@ -59,6 +75,7 @@ bool compile_cubin(Arena *arena, const char *source, int arch, Cubin *cubin, Err
                       strstr(report.data, hash_bytes(cubin->bytes.data, cubin->bytes.size).hex);
   if (!cached && !nvrtc_compile(arena, source, arch, &cubin->bytes, &report.data, error)) return false;
   cubin->hash = hash_bytes(cubin->bytes.data, cubin->bytes.size);
+  cubin->code_hash = hash_instructions(arena, cubin->bytes);
   cubin->registers = most_reported(report.data, " registers");
   cubin->spilled_bytes = most_reported(report.data, " bytes spill stores");
   if (cached) return true;

@@ -7,7 +7,7 @@
 typedef struct {
   const char *path;
   Bytes bytes;
-  Hash hash;
+  Hash hash, code_hash;          // of the file, and of its instructions alone
   int registers, spilled_bytes;  // the most of any kernel in it
 } Cubin;
 

@@ -20,7 +20,7 @@ static void compile_job(void *context, int job) {
   Cubin cubin = {0};
   build->compiled = target == TARGET_GPU ? compile_cubin(&arena, source, builds->arch, &cubin, &build->error)
                                          : compile_for_host(&arena, source, &cubin.path, &build->error);
-  build->hash = cubin.hash;
+  build->hash = cubin.code_hash;
   build->registers = cubin.registers;
   build->spilled_bytes = cubin.spilled_bytes;
   arena_free(&arena);

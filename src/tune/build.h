@@ -10,7 +10,7 @@
 typedef struct {
   bool compiled;
   Error error;
-  Hash hash;  // of the cubin
+  Hash hash;  // of the cubin's instructions
   int registers, spilled_bytes;
 } Build;
 

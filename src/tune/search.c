@@ -65,11 +65,12 @@ static bool screen(const Search *search, Attempt *attempt) {
   return true;
 }
 
-// Another grid makes the same code another variant.
+// Any axis but `loads` changes the launch, which makes the same code another variant.
 static const Attempt *earlier_twin(const SearchResult *result, const Attempt *attempt) {
   for (const Attempt *other = result->attempts.items; other < attempt; other++) {
-    if (strcmp(other->cubin_hash.hex, attempt->cubin_hash.hex) == 0 &&
-        other->variant.on[AXIS_GRID] == attempt->variant.on[AXIS_GRID])
+    Variant twin = other->variant;
+    twin.on[AXIS_LOADS] = attempt->variant.on[AXIS_LOADS];
+    if (variants_equal(&twin, &attempt->variant) && strcmp(other->cubin_hash.hex, attempt->cubin_hash.hex) == 0)
       return other;
   }
   return NULL;

@@ -165,7 +165,7 @@ bool winner_staleness(Arena *arena, const Choice *choice, const char **reason, E
     if (!compile_cubin(arena, module_source(arena, &op, &choice->variant, access, TARGET_GPU), (int)winner->arch,
                        &cubin, error))
       return false;
-    if (strcmp(cubin.hash.hex, winner->cubin_hash) == 0) return true;
+    if (strcmp(cubin.code_hash.hex, winner->cubin_hash) == 0) return true;
   }
   *reason = same_source
                 ? arena_printf(arena, "it was compiled by NVRTC %s, and this is %s", winner->nvrtc, nvrtc.version)

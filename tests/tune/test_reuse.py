@@ -79,7 +79,7 @@ class Reuse(TinyCase):
 
     def test_a_change_that_leaves_the_code_alone_makes_nothing_stale(self):
         self.search()
-        self.change_template("io.cuh", faults.STORE, f"/* A remark. */ {faults.STORE}")
+        self.change_template("io.cuh", faults.STORE, f"static_assert(MOST<I, 12345> > 0); {faults.STORE}")
         self.assertIsNone(self.shown()["stale"])
         self.assertEqual(self.fntune("search", "tiny.json").stderr, "")
 

@@ -18,6 +18,12 @@ class SearchOptions(TinyCase):
         expected = [f"resident threads=32 rows={rows} vector=2" for rows in (1, 2, 3, 4)]
         self.assertCountEqual([trial["variant"] for trial in self.shown()["trials"]], expected)
 
+    def test_of_two_variants_with_the_same_code_one_is_a_duplicate(self):
+        space = THREE_VARIANTS | {"rows": [1, 2], "loads": ["late", "early"]}
+        self.fntune("search", self.spec(weight=False, space=space), "--exhaustive")
+        outcomes = [trial["outcome"] for trial in self.shown()["trials"]]
+        self.assertCountEqual(outcomes, ["passed", "duplicate"] * 2)
+
     def test_a_spent_budget_stops_at_the_first_that_passes(self):
         self.assertEqual(self.tried("--budget", 1e-9), 1)
 
