@@ -1,9 +1,6 @@
 // Operations that reach other columns of a group. Where lanes line up with the group they trade values; elsewhere
 // `evaluate(cursor)` computes the argument again at the other columns.
 
-template <int N>
-constexpr int POWER_OF_TWO_IN = N & -N;
-
 // One lane's share of a group: a vector in every STEP columns from the cursor's. Summing in runs keeps the chains of
 // additions short.
 template <class Kind, int WIDTH, int STEP, class At, class Evaluate>

@@ -100,7 +100,13 @@ struct Io : Cursor<K, K::LANES> {
 
 template <int I, class Io>
 __device__ __forceinline__ Vec<Io::V> load(const Io &io) {
-  return unpack<Io::K::Op::operands[I].dtype>(io.template read<I>());
+  Vec<Io::V> values = unpack<Io::K::Op::operands[I].dtype>(io.template read<I>());
+  constexpr int RUN = Access<typename Io::K, I, Io::V>::RUN;
+  if constexpr (RUN > 1) {
+#pragma unroll
+    for (int i = Io::V - 1; i > 0; i--) values.at[i] = values.at[i / RUN];
+  }
+  return values;
 }
 
 // The value of a group or row.

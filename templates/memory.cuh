@@ -2,8 +2,8 @@
 
 enum Role {
   STREAMED,  // an input with a value for each row and column
-  REUSED,    // one with a value for each column, which rows share
-  COARSE,    // one with a value for each group or row
+  REUSED,    // one that rows share, with a value for each column or narrow group
+  COARSE,    // any other with a value for each group or row
   SCALAR,    // passed with the call
   OUTPUT,
   SUM,  // an output that is added up over rows
@@ -146,18 +146,21 @@ struct Site {
   }
 };
 
-// How N elements of operand I are moved: in pieces of up to 16 bytes where they are packed, else one by one.
-template <class K, int I, int N>
+// How operand I's N elements for so many columns are moved: in pieces of up to 16 bytes where they are packed, else
+// one by one. Each serves a RUN of columns, which is more than one only in an input with narrow groups.
+template <class K, int I, int COLUMNS>
 struct Access {
+  static constexpr int SPAN = MOST<K::Op::operands[I].span, 1>, RUN = LEAST<POWER_OF_TWO_IN<SPAN>, COLUMNS>;
+  static constexpr int N = COLUMNS / RUN;
   static constexpr int ELEMENT = BYTES_OF<K::Op::operands[I].dtype>, PIECE = LEAST<N * ELEMENT, 16>;
   static constexpr int PIECES = N * ELEMENT / PIECE;
 
-  static constexpr bool ALIGNED = K::PACKED && (K::COPY != COPY_REALIGN || K::Op::operands[I].dims == 0);
+  static constexpr bool ALIGNED = K::PACKED && SPAN == 1 && (K::COPY != COPY_REALIGN || K::Op::operands[I].dims == 0);
 
   __device__ __forceinline__ static bool is_packed(const Site<K> &site, const char *at, int column) {
     const bool lies_well =
         ALIGNED || (site.template column_stride<I>() == ELEMENT && reinterpret_cast<u64>(at) % PIECE == 0);
-    return N == 1 || (lies_well && K::reaches(column, N - 1));
+    return N == 1 || (RUN == SPAN && lies_well && K::reaches(column, COLUMNS - 1));
   }
 
   template <int BYTES, bool NOW>
@@ -172,8 +175,8 @@ struct Access {
   }
 
   template <bool NOW>
-  __device__ __forceinline__ static Bits<N> load(const Site<K> &site, int column) {
-    Bits<N> bits = {};
+  __device__ __forceinline__ static Bits<COLUMNS> load(const Site<K> &site, int column) {
+    Bits<COLUMNS> bits = {};
     if (!site.template has<I>()) return bits;
     const char *at = site.template address<I>(column);
     if (is_packed(site, at, column)) {
@@ -184,7 +187,10 @@ struct Access {
 #pragma unroll
     for (int i = 0; i < N; i++) {
       u32 one = 0;
-      if (K::reaches(column, i)) load_piece<ELEMENT, NOW>(at + i * site.template column_stride<I>(), &one);
+      if (K::reaches(column, i * RUN)) {
+        load_piece<ELEMENT, NOW>(
+            RUN == SPAN ? at + i * site.template column_stride<I>() : site.template address<I>(column + i * RUN), &one);
+      }
       bits.word[i * ELEMENT / 4] |= one << i * ELEMENT % 4 * 8;
     }
     return bits;

@@ -40,6 +40,8 @@ template <int A, int B>
 constexpr int LEAST = A < B ? A : B;
 template <int A, int B>
 constexpr int MOST = A > B ? A : B;
+template <int N>
+constexpr int POWER_OF_TWO_IN = N & -N;
 template <int N, int STEP>
 constexpr int ROUNDED_UP = (N + STEP - 1) / STEP *STEP;
 

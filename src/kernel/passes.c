@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "kernel/narrow_groups.h"
 
 // Each group within a group doubles the text, since its argument is written once more for other columns.
 enum { MOST_STATEMENTS = 16 * MAX_OPERATIONS };
@@ -262,10 +263,11 @@ static void write_settle(Cutter *cutter, int stage, const int *slots) {
 }
 
 bool cut_into_passes(Arena *arena, const Routine *routine, int64_t columns, Passes *passes, Error *error) {
-  const int nodes = routine->graph.nodes.count;
+  const Graph graph = graph_without_narrow_groups(arena, routine);
+  const int nodes = graph.nodes.count;
   Cutter cutter = {arena,
                    routine,
-                   &routine->graph,
+                   &graph,
                    columns,
                    routine_count_uses(arena, routine),
                    NEW(arena, int, nodes),

@@ -1,6 +1,7 @@
 #include "kernel/profile.h"
 
 #include "base/integers.h"
+#include "kernel/narrow_groups.h"
 
 bool operand_is_streamed(const Routine *routine, const Operand *operand) {
   const int rank = routine_rank(routine);
@@ -13,13 +14,14 @@ static bool reaches_across(Node node) {
 }
 
 // A vector lies within one group, and either holds whole rotations or lies within one half.
-static bool vector_fits(const Routine *routine, int64_t columns, int vector) {
+static bool vector_fits(const Routine *routine, const Graph *graph, int64_t columns, int vector) {
   for (int i = 0; i < routine->operands.count; i++) {
-    const Layout *layout = &routine_operand(routine, i)->layout;
-    if (layout->period % vector != 0 || (layout->span > SPAN_COLUMN && layout->span % vector != 0)) return false;
+    const Operand *operand = routine_operand(routine, i);
+    const int span = operand_is_written(operand) ? operand->layout.span : SPAN_COLUMN;
+    if (operand->layout.period % vector != 0 || (span > SPAN_COLUMN && span % vector != 0)) return false;
   }
-  for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
-    const Node node = graph_node(&routine->graph, id);
+  for (NodeId id = 0; id < graph->nodes.count; id++) {
+    const Node node = graph_node(graph, id);
     const int64_t width = width_in(node.width, columns);
     if (node.span > SPAN_COLUMN && node.span % vector != 0) return false;
     if (node.op == OP_ROTATE_HALF && vector % width != 0 && width / 2 % vector != 0) return false;
@@ -41,16 +43,34 @@ static bool reads_overwritten_across(const Routine *routine) {
   return found;
 }
 
+static void count_reused(Profile *profile, int input) {
+  const Operand *operand = routine_operand(profile->routine, input);
+  const int span = operand->layout.span;
+  profile->is_reused[input] = true;
+  profile->reused_bytes += (int)divide_up(DTYPES[operand->dtype].bytes, span & -span);
+  profile->reused_dims |= layout_dims(&operand->layout, routine_rank(profile->routine));
+}
+
+// Holding one that each row has its own of would tie a block to a single row.
+static bool is_shared_narrow_group(const Routine *routine, Node node) {
+  if (node.op != OP_INPUT || node.span != SPAN_COLUMN) return false;
+  const Layout *layout = &routine_operand(routine, node.index)->layout;
+  const int rank = routine_rank(routine);
+  return layout->span != SPAN_COLUMN && layout_dims(layout, rank) != all_leading_dims(rank);
+}
+
 Profile routine_profile(const Routine *routine, int64_t columns) {
   Profile profile = {routine, columns, .widest_realigned = MAX_VECTOR, .sums = routine_sum_count(routine),
                      .defers_stores = reads_overwritten_across(routine)};
-  while (!vector_fits(routine, columns, profile.widest_realigned)) profile.widest_realigned /= 2;
-  profile.widest_vector = (int)smaller(profile.widest_realigned, columns & -columns);
   Arena arena = {0};
+  const Graph graph = graph_without_narrow_groups(&arena, routine);
+  while (!vector_fits(routine, &graph, columns, profile.widest_realigned)) profile.widest_realigned /= 2;
+  profile.widest_vector = (int)smaller(profile.widest_realigned, columns & -columns);
   const int *uses = routine_count_uses(&arena, routine);
-  for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
-    const Node node = graph_node(&routine->graph, id);
+  for (NodeId id = 0; id < graph.nodes.count; id++) {
+    const Node node = graph_node(&graph, id);
     profile.reductions += uses[id] && node_reduces_row(node);
+    if (is_shared_narrow_group(routine, node)) count_reused(&profile, node.index);
   }
   arena_free(&arena);
   for (int i = 0; i < routine->operands.count; i++) {
@@ -61,8 +81,7 @@ Profile routine_profile(const Routine *routine, int64_t columns) {
       profile.streamed_bytes += bytes;
       if (!profile.narrowest_streamed || bytes < profile.narrowest_streamed) profile.narrowest_streamed = bytes;
     } else if (operand->role == ROLE_INPUT) {
-      profile.reused_bytes += bytes;
-      profile.reused_dims |= layout_dims(&operand->layout, routine_rank(routine));
+      count_reused(&profile, i);
     } else if (operand->role == ROLE_OUTPUT && operand->twin == NO_OPERAND) {
       profile.written_bytes += bytes;
       if (!profile.narrowest_written || bytes < profile.narrowest_written) profile.narrowest_written = bytes;

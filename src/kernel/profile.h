@@ -12,7 +12,8 @@ typedef struct {
   int streamed_bytes, reused_bytes, written_bytes;  // of one column
   int narrowest_streamed, narrowest_written;        // bytes of an element; 0 if there is none
   unsigned reused_dims;
-  bool defers_stores;  // threads read each other's columns of an input that is overwritten
+  bool is_reused[MAX_ROUTINE_OPERANDS];  // an input that is read by vectors, and is not streamed
+  bool defers_stores;                    // threads read each other's columns of an input that is overwritten
 } Profile;
 
 Profile routine_profile(const Routine *routine, int64_t columns);

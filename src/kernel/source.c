@@ -8,20 +8,22 @@
 
 static const char *boolean(bool value) { return value ? "true" : "false"; }
 
-static const char *role_name(const Routine *routine, const Operand *operand) {
+static const char *role_name(const Profile *profile, int index) {
+  const Operand *operand = routine_operand(profile->routine, index);
   if (operand->role != ROLE_INPUT)
     return operand->role == ROLE_SCALAR ? "SCALAR" : operand->role == ROLE_SUM ? "SUM" : "OUTPUT";
-  return operand_is_streamed(routine, operand) ? "STREAMED" : operand->layout.span == SPAN_COLUMN ? "REUSED" : "COARSE";
+  return operand_is_streamed(profile->routine, operand) ? "STREAMED" : profile->is_reused[index] ? "REUSED" : "COARSE";
 }
 
-static void put_operands(Text *text, const Routine *routine) {
+static void put_operands(Text *text, const Profile *profile) {
+  const Routine *routine = profile->routine;
   text_put(text, "  enum {");
   for (int i = 0; i < routine->operands.count; i++) text_printf(text, " the_%s,", routine_operand(routine, i)->name);
   text_put(text, " };\n  static constexpr Operand operands[] = {\n");
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *operand = routine_operand(routine, i);
     text_printf(text, "      {%s, %s, %u, %d, %d, %s, %s},  // %s\n", DTYPES[operand->dtype].cuda,
-                role_name(routine, operand), layout_dims(&operand->layout, routine_rank(routine)), operand->layout.span,
+                role_name(profile, i), layout_dims(&operand->layout, routine_rank(routine)), operand->layout.span,
                 operand->layout.period, boolean(operand->is_gradient),
                 boolean(operand->overwrites != NO_OPERAND || routine_overwrites(routine, i)), operand->name);
   }
@@ -52,7 +54,7 @@ bool kernel_op(Arena *arena, const Routine *routine, int64_t columns, KernelOp *
               ", LEADING = %d, OPERANDS = %d, PASSES = %d, REDUCTIONS = %d, SUMS = %d;\n",
               columns, leading, routine->operands.count, passes.count, passes.reductions.count, op->profile.sums);
   text_printf(&text, "  static constexpr bool DEFERS_STORES = %s;\n", boolean(op->profile.defers_stores));
-  put_operands(&text, routine);
+  put_operands(&text, &op->profile);
   text_put(&text, "  static constexpr Reduction reductions[REDUCTIONS + 1] = {");
   for (int i = 0; i < passes.reductions.count; i++) {
     text_printf(&text, "%s{%d, %s}", i ? ", " : "", passes.reductions.items[i].pass,

@@ -39,14 +39,20 @@ TEST(every_width_has_a_variant) {
   FOR_EACH(columns, extremes) expect_variants_at(problem_of(RMS, "backward=true"), *columns);
 }
 
-TEST(a_vector_never_straddles_a_group_or_half_a_rotation) {
+TEST(a_vector_straddles_no_half_of_a_rotation_and_no_group_but_an_inputs) {
   static const struct {
     const char *formula;
     int widest;
   } cases[] = {{"y = a", 16},
                {"y = a * k", 4},
-               {"y = a * g", 2},
-               {"y = a * h", 1},
+               {"y = a * g", 16},
+               {"y = a / bf16(h * g + r)", 16},
+               {"y = a * g + sum(g)", 2},
+               {"y = a * g + sum(a * h)", 16},
+               {"y = a * g + amax(g * h)", 16},
+               {"y = a * h + amax(h * r)", 1},
+               {"y = a * h;z = g + 1", 2},
+               {"y = a * g / amax(a, 4)", 4},
                {"y = a / amax(a, 24)", 8},
                {"y = rotate_half(a, 24)", 4},
                {"y = rotate_half(a)", 8},
