@@ -21,7 +21,7 @@ from bench.copy_kernel import THREADS, call_of_copy, draw_copy
 from bench.cudnn_graphs import cudnn
 from bench.libraries import NoSuchOp, liger, quack
 from bench.natural import natural_function
-from bench.stopwatch import RECORDED_BYTES, Recording, count_sets, race
+from bench.stopwatch import RECORDED_BYTES, Recording, count_sets, race, time_for_autotuner
 from bench.trial import Trial, export_op
 
 DEVICE = "cuda"
@@ -88,7 +88,7 @@ class Heat:
         torch.cuda.set_stream(torch.cuda.Stream())
         torch.autograd.set_multithreading_enabled(False)  # or the deadline could not interrupt a backward pass
         torch._functorch.config.donated_buffer = False  # backward runs many times on what one forward saved
-        benchmarker.benchmark_gpu = _holding(lock)(benchmarker.benchmark_gpu)  # autotuners measure one at a time
+        benchmarker.benchmark_gpu = _holding(lock)(time_for_autotuner)  # autotuners measure one at a time
         self.folder = tempfile.mkdtemp(dir=lock.parent)
         self.trial = Trial(point, export_op(point, DEVICE, self.folder), DEVICE)
 

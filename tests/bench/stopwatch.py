@@ -8,6 +8,7 @@ import torch
 
 ROTATED_BYTES, RECORDED_BYTES, MOST_SETS = 1 << 30, 4 << 30, 256
 ROUNDS = 15
+HEAD_START_CYCLES, FLUSHED_BYTES = 6_000_000, 128 << 20
 
 
 def count_sets(moved):
@@ -64,3 +65,21 @@ def race(recordings):
     primed = any(each.is_partly_cached for each in recordings.values())
     times = median_times([each.graph.replay for each in recordings.values()], ROUNDS, primed)
     return {key: time / each.count for (key, each), time in zip(recordings.items(), times, strict=True)}
+
+
+def time_for_autotuner(call, *_, **__):
+    """One cold call's milliseconds, for Inductor, whose own stopwatch times the host when all its cores are busy.
+
+    The GPU waits while the calls are queued, and the least time leaves out those that another process interrupted.
+    """
+    flushed = torch.empty(FLUSHED_BYTES, dtype=torch.uint8, device="cuda")
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(ROUNDS)]
+    call()
+    torch.cuda._sleep(HEAD_START_CYCLES)
+    for start, end in events:
+        flushed.zero_()
+        start.record()
+        call()
+        end.record()
+    torch.cuda.synchronize()
+    return min(start.elapsed_time(end) for start, end in events)
