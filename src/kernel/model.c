@@ -4,6 +4,7 @@
 
 #include "base/integers.h"
 #include "kernel/launch.h"
+#include "kernel/occupancy.h"
 
 // What one multiprocessor must have on its way from memory to keep the bus busy.
 static const double BYTES_IN_FLIGHT = 40e3;
@@ -28,12 +29,9 @@ static double registers(const Variant *variant, const Profile *profile) {
 
 // Blocks that one multiprocessor holds at once; under 1 if even one would spill.
 static double resident_blocks(const Variant *variant, const Profile *profile, const GpuLimits *gpu) {
-  const double block = variant_block_threads(variant), wanted = registers(variant, profile);
-  const double by_registers = fmin(MULTIPROCESSOR_REGISTERS / (wanted * block),
-                                   wanted > MAX_THREAD_REGISTERS ? MAX_THREAD_REGISTERS / wanted : 32);
-  if (by_registers < 1) return by_registers;
-  const double by_shared = (gpu->shared_bytes + 1024.0) / ((double)variant_shared_bytes(variant, profile) + 1024);
-  return floor(fmin(by_registers, fmin(by_shared, gpu->resident_threads / block)));
+  const double wanted = registers(variant, profile),
+               most = fmin(MAX_THREAD_REGISTERS, (double)MULTIPROCESSOR_REGISTERS / variant_block_threads(variant));
+  return wanted > most ? most / wanted : fmax(fitting_blocks(variant, profile, gpu, (int)wanted), 1);
 }
 
 int best_vector(const Profile *profile) {
@@ -127,8 +125,13 @@ double variant_cost(const Variant *variant, const Workload *workload) {
   const double running = on[AXIS_GRID] > 0 ? fmin(blocks, on[AXIS_GRID] / multiprocessors) : blocks;
   const double ahead = on[AXIS_STAGES] > 0 ? on[AXIS_STAGES] : 0.6;
   const double in_flight = running * block * held * busy * fmax(profile->streamed_bytes, 1) * ahead;
-  cost += 0.1 * outside(in_flight, BYTES_IN_FLIGHT, 3 * BYTES_IN_FLIGHT) +
-          0.04 * outside(held, profile->sums ? 4 : 8, 24) + 0.1 * outside(held, 1, 40);
+  // Forward, bulk copies gain on plain loads only where their rings fill the shared memory.
+  if (on[AXIS_COPY] == COPY_BULK && !profile->sums) {
+    cost += 0.05 * outside(in_flight, workload->gpu->shared_bytes, INFINITY) + 0.1 * outside(held, 8, 48);
+  } else {
+    cost += 0.1 * outside(in_flight, BYTES_IN_FLIGHT, 3 * BYTES_IN_FLIGHT) +
+            0.04 * outside(held, profile->sums ? 4 : 8, 24) + 0.1 * outside(held, 1, 40);
+  }
   const bool late = on[AXIS_LOADS] == LOADS_LATE && profile->reused_bytes > 0;
   if (on[AXIS_SCHEDULE] == SCHEDULE_PERSISTENT)
     return cost + 0.1 * late + (profile->sums ? 0 : 0.04 * outside(block, 64, 128) + 0.05 * (on[AXIS_STAGES] < 2));

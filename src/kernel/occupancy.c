@@ -17,14 +17,18 @@ static int64_t grid_blocks(const Variant *variant, const Profile *profile, const
   return blocks;
 }
 
-int running_blocks(const Variant *variant, const Profile *profile, const Sizes *sizes, const GpuLimits *gpu,
-                   int registers) {
+int fitting_blocks(const Variant *variant, const Profile *profile, const GpuLimits *gpu, int registers) {
   const int64_t warps = divide_up(variant_block_threads(variant), WARP_THREADS),
                 warp_registers = round_up(larger(registers, 1) * WARP_THREADS, WARP_REGISTER_UNIT),
                 shared_bytes = round_up(variant_shared_bytes(variant, profile) + RESERVED_SHARED_BYTES, SHARED_UNIT);
   const int64_t by_registers = MULTIPROCESSOR_REGISTERS / PARTITIONS / warp_registers * PARTITIONS / warps,
                 by_threads = gpu->resident_threads / WARP_THREADS / warps,
-                by_shared = (gpu->shared_bytes + RESERVED_SHARED_BYTES) / shared_bytes,
-                by_grid = divide_up(grid_blocks(variant, profile, sizes), gpu->multiprocessors);
-  return (int)smaller(smaller(by_registers, by_threads), smaller(smaller(by_shared, by_grid), most_blocks(gpu->arch)));
+                by_shared = (gpu->shared_bytes + RESERVED_SHARED_BYTES) / shared_bytes;
+  return (int)smaller(smaller(by_registers, by_threads), smaller(by_shared, most_blocks(gpu->arch)));
+}
+
+int running_blocks(const Variant *variant, const Profile *profile, const Sizes *sizes, const GpuLimits *gpu,
+                   int registers) {
+  return (int)smaller(fitting_blocks(variant, profile, gpu, registers),
+                      divide_up(grid_blocks(variant, profile, sizes), gpu->multiprocessors));
 }

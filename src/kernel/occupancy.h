@@ -4,6 +4,8 @@
 #include "base/gpu.h"
 #include "kernel/variant.h"
 
-// On one multiprocessor, with this many registers a thread. It is never more than the grid has to give each one.
+// On one multiprocessor, with this many registers a thread.
+int fitting_blocks(const Variant *variant, const Profile *profile, const GpuLimits *gpu, int registers);
+// The same, but never more than the grid has to give each one.
 int running_blocks(const Variant *variant, const Profile *profile, const Sizes *sizes, const GpuLimits *gpu,
                    int registers);
