@@ -22,16 +22,16 @@ from support import ROOT  # noqa: E402
 DEVICE = "cuda"
 # One of each kind, by their labels.
 POINTS = (
-    "flux_adaln ",
-    "dit_gated_adaln ",
-    "llama_add_rms 16×",
-    "qk_norm ",
-    "layer_odd ",
-    "rms_wide ",
-    "rms_int8_sum 8192×",
-    "add_rms_fp8_group ",
-    "flux_qk_rope ",
-    "rms_train 4096×",
+    "rms 4096×",
+    "flux_gated_adaln ",
+    "llama_add_rms 256×",
+    "rms_ragged ",
+    "rms_widest ",
+    "layer_int8_static ",
+    "add_rms_fp8 ",
+    "qwen_qk_rope ",
+    "sandwich ",
+    "flux_train ",
 )
 
 
