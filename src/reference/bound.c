@@ -38,13 +38,26 @@ Bound bound_round(Dtype dtype, Bound bound) {
   return (Bound){value, dtype_round(dtype, bound.low), dtype_round(dtype, bound.high)};
 }
 
-static Bound over_corners(const Operation *operation, const Bound *in, double value) {
-  const int firsts = is_point(in[0]) ? 1 : 2, seconds = operation->arity < 2 || is_point(in[1]) ? 1 : 2;
+// fp64 can round a sum onto an fp32 tie. What it lost decides the tie for a fused multiply-add, so this leans that way.
+static double sum_past_tie(double a, double b) {
+  const double sum = a + b, other_neighbour = 2 * sum - (float)sum;
+  if (other_neighbour == sum || other_neighbour != (float)other_neighbour) return sum;
+  const double lost = fabs(a) > fabs(b) ? b - (sum - a) : a - (sum - b);
+  return lost == 0 ? sum : nextafter(sum, copysign(INFINITY, lost));
+}
+
+static double corner_value(Op op, double a, double b) {
+  if (op == OP_ADD || op == OP_SUB) return sum_past_tie(a, op == OP_ADD ? b : -b);
+  return OPERATIONS[op].value((double[]){a, b});
+}
+
+static Bound over_corners(Op op, const Bound *in, double value) {
+  const int firsts = is_point(in[0]) ? 1 : 2, seconds = OPERATIONS[op].arity < 2 || is_point(in[1]) ? 1 : 2;
   Bound result = {value, INFINITY, -INFINITY};
   int undefined = 0;
   for (int i = 0; i < firsts; i++) {
     for (int j = 0; j < seconds; j++) {
-      const double corner = operation->value((double[]){i ? in[0].high : in[0].low, j ? in[1].high : in[1].low});
+      const double corner = corner_value(op, i ? in[0].high : in[0].low, j ? in[1].high : in[1].low);
       undefined += isnan(corner) != 0;
       result.low = lower(result.low, corner);
       result.high = higher(result.high, corner);
@@ -78,7 +91,7 @@ Bound bound_apply(Node node, const Bound *arguments) {
   if (operation->rule == RULE_SELECT) return select_between(arguments, value);
   const bool unbounded = is_anything(arguments[0]) || (operation->arity > 1 && is_anything(arguments[1]));
   if (unbounded) return operation->syntax == SYNTAX_COMPARISON ? (Bound){value, 0, 1} : anything(value);
-  Bound result = over_corners(operation, arguments, value);
+  Bound result = over_corners(node.op, arguments, value);
   switch (operation->rule) {
     case RULE_EVEN:
       if (may_be_zero(arguments[0])) result.low = 0;

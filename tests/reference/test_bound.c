@@ -29,6 +29,18 @@ TEST(a_product_and_sum_pass_fused_or_not) {
   }
 }
 
+TEST(a_tiny_addend_may_break_a_products_tie) {
+  for (int i = 0; i < TRIES; i++) {
+    // Odd numbers whose product has 25 bits.
+    const float a = (float)(4097 + 2 * random_below(800)), b = (float)(4097 + 2 * random_below(800));
+    const float tiny = ldexpf(random_float(10), -45);
+    const Bound product = binary(OP_MUL, bound_of(a), bound_of(b));
+    expect_allowed("adding", bound_round(DTYPE_FP32, binary(OP_ADD, product, bound_of(tiny))), fmaf(a, b, tiny));
+    expect_allowed("subtracting", bound_round(DTYPE_FP32, binary(OP_SUB, bound_of(tiny), product)), fmaf(-a, b, tiny));
+    assert_true(is_exactly(bound_round(DTYPE_FP32, binary(OP_ADD, product, bound_of(0))), a * b));
+  }
+}
+
 static float inverse_root(float v) { return 1 / sqrtf(v); }
 static float sigmoid(float v) { return 1 / (1 + expf(-v)); }
 
