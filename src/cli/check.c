@@ -99,16 +99,17 @@ static const char *reproducer(const Checker *checker, const Job *job, const char
 
 static void report(Checker *checker, const Job *job, const char *variant, const Build *build, const Reply *reply) {
   const Task *task = &job->plan.task;
-  const bool passed = reply->outcome == OUTCOME_PASSED;
+  const bool passed = reply->outcome == OUTCOME_PASSED, ran = !checker->options->given[OPTION_COMPILE_ONLY];
   const Coverage coverage = reply->report.coverage;
   Text line = {.arena = checker->arena};
   cJSON *result = results_add(checker->results);
   cJSON_AddStringToObject(result, "name", task->problem->name);
   cJSON_AddStringToObject(result, "pass", DIRECTION_NAMES[task->direction]);
   cJSON_AddItemToObject(result, "sizes", sizes_json(task->problem, &task->sizes));
-  cJSON_AddStringToObject(result, "device", checker->worker.settings.device.name);
+  cJSON_AddItemToObject(result, "device", text_or_null(ran ? checker->worker.settings.device.name : NULL));
+  cJSON_AddNumberToObject(result, "arch", checker->worker.settings.device.limits.arch);
   cJSON_AddStringToObject(result, "variant", variant);
-  cJSON_AddStringToObject(result, "outcome", OUTCOME_NAMES[reply->outcome]);
+  cJSON_AddStringToObject(result, "outcome", passed && !ran ? "compiled" : OUTCOME_NAMES[reply->outcome]);
   cJSON_AddNumberToObject(result, "registers", build->registers);
   cJSON *stages = cJSON_AddObjectToObject(result, "stages");
   for (Stage stage = 0; stage < reply->report.reached; stage++) {

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/words.h"
-#include "cli/options.h"
 #include "cli/output.h"
+#include "cli/selection.h"
 #include "export/label.h"
 
 typedef enum { LIST_WINNERS, DUMP, IMPORT, MERGE, ACTION_COUNT } Action;
@@ -15,17 +15,20 @@ static bool list_winners(Arena *arena, const Options *options, Store *store, Err
   Table table = {arena, WINNER_ALIGNMENT "l", {0}};
   table_add_headings(&table, WINNER_HEADINGS "|device");
   cJSON *results = results_new(arena);
+  int listed = 0;
   for (const Winner *winner = winners.items; winner < winners.items + winners.count; winner++) {
+    if (!winner_is_wanted(options, NULL, winner)) continue;
+    listed++;
     results_add_winner(results, winner);
     table_add_winner(&table, winner);
     table_add(&table, "%s", winner_device_text(arena, winner));
   }
   if (options->given[OPTION_JSON]) {
     results_print(arena, results);
-  } else if (winners.count > 0) {
+  } else if (listed > 0) {
     table_print(&table);
   } else {
-    notify("%s has no winners yet", options->database);
+    notify("%s has no winners %s", options->database, winners.count > 0 ? "for that --arch" : "yet");
   }
   return true;
 }
@@ -74,6 +77,8 @@ static bool read_action(Arena *arena, const Options *options, Action *action, Er
     return FAIL_INPUT(error, "db %s takes no file; --db names the database%s", name, index ? ", and -o the dump" : "");
   if (*action == IMPORT && files != 1) return FAIL_INPUT(error, "db import takes one file; `db merge` takes several");
   if (*action == MERGE && files == 0) return FAIL_INPUT(error, "db merge needs the databases or dumps to add to --db");
+  if (*action != LIST_WINNERS && options->archs.count > 0)
+    return FAIL_INPUT(error, "db %s takes the winners of every architecture; --arch narrows only `db list`", name);
   if (*action == DUMP) return !options->given[OPTION_JSON] || FAIL_INPUT(error, "a dump is not JSON; `db list` can be");
   return !(options->given[OPTION_OUTPUT] || options->given[OPTION_FULL]) ||
          FAIL_INPUT(error, "-o and --full go with `db dump`; db %s works on the database that --db names", name);

@@ -28,9 +28,10 @@ static bool note(Findings *findings, const char *part, const char *found, const 
 }
 
 // A cubin loads on any driver of its compiler's major version or a later one. `gpu` may be null.
-static const char *describe_nvrtc(Arena *arena, const DeviceInfo *gpu, Error *error) {
+static const char *describe_nvrtc(Arena *arena, Archs archs, const DeviceInfo *gpu, Error *error) {
   NvrtcInfo nvrtc;
   if (!nvrtc_find(&nvrtc, error)) return NULL;
+  if (archs.count > 0 && !nvrtc_compile(arena, "", archs.items[0], &(Bytes){0}, &(const char *){0}, error)) return NULL;
   const long newest = gpu ? strtol(gpu->driver, NULL, 10) : LONG_MAX;
   if (strtol(nvrtc.version, NULL, 10) <= newest) return arena_printf(arena, "%s, %s", nvrtc.version, nvrtc.path);
   error_set(error, STATUS_MISSING,
@@ -67,8 +68,9 @@ static bool run_doctor(Arena *arena, const Options *options, Error *error) {
            ? arena_printf(arena, "%s, sm_%d, %d multiprocessors", gpu.name, gpu.limits.arch, gpu.limits.multiprocessors)
            : NULL,
        error);
-  bool ready = note(&findings, "NVRTC", describe_nvrtc(arena, has_gpu ? &gpu : NULL, error), error);
-  ready &= note(&findings, "C++ compiler", describe_compiler(arena, error), error) || has_gpu;
+  bool ready = note(&findings, "NVRTC", describe_nvrtc(arena, options->archs, has_gpu ? &gpu : NULL, error), error);
+  const bool has_compiler = note(&findings, "C++ compiler", describe_compiler(arena, error), error);
+  ready &= (has_gpu && options->device != DEVICE_EMULATOR) || (has_compiler && options->device != DEVICE_CUDA);
   ready &= note(&findings, "cache", cache_directory(arena, &cache, error) ? cache : NULL, error);
   const bool has_database = note(&findings, "database", describe_database(arena, options->database, error), error);
   if (options->given[OPTION_JSON]) {

@@ -96,7 +96,6 @@ void findings_print_json(Arena *arena, Findings findings, const DeviceInfo *devi
     cJSON_AddStringToObject(result, "verdict", VERDICT_NAMES[finding->verdict]);
     cJSON_AddStringToObject(result, "detail", finding_text(arena, finding));
     cJSON_AddStringToObject(result, "run_on", device->name);
-    cJSON_AddNumberToObject(result, "arch", (double)then->arch);
     cJSON_AddBoolToObject(result, "checked", finding->check_values && built);
     cJSON_AddItemToObject(result, "change", number_if(timed, finding->speed.change));
     cJSON_AddItemToObject(result, "noise", number_if(timed, finding->speed.noise));

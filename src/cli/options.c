@@ -48,6 +48,11 @@ static const struct {
     [OPTION_VERSION] = {"version", NULL, "print the version"},
 };
 
+// Pairs of which one would have to be ignored.
+static const Option RIVALS[][2] = {{OPTION_EXHAUSTIVE, OPTION_MAX_VARIANTS},
+                                   {OPTION_VARIANT, OPTION_EXHAUSTIVE},
+                                   {OPTION_VARIANT, OPTION_MAX_VARIANTS}};
+
 enum { FIRST_CODE = 256, MOST_JOBS = 1024, NEWEST_ARCH = 999 };
 
 // Reads a whole number from `least` to `most`, and moves past it.
@@ -174,6 +179,12 @@ bool options_suit(const Options *options, const Command *command, Error *error) 
                         command->name);
     }
   }
+  for (int i = 0; i < COUNT_OF(RIVALS); i++) {
+    if (options->given[RIVALS[i][0]] && options->given[RIVALS[i][1]])
+      return FAIL_INPUT(error, "give --%s or --%s, not both", OPTIONS[RIVALS[i][0]].name, OPTIONS[RIVALS[i][1]].name);
+  }
+  if (options->device == DEVICE_REFERENCE && options->given[OPTION_VARIANT])
+    return FAIL_INPUT(error, "--device reference runs no kernel, so it takes no --variant");
   if (options->device == DEVICE_REFERENCE && command != &RUN_COMMAND && !options->given[OPTION_TORCH]) {
     return FAIL_INPUT(error, "--device reference is only for `run` and `export --torch`");
   }

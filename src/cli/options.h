@@ -68,6 +68,6 @@ extern const Command SEARCH_COMMAND, EXPORT_COMMAND, CHECK_COMMAND, RUN_COMMAND,
 
 // The command's name is the first of `options->operands`.
 bool options_parse(Arena *arena, int argc, char **argv, Options *options, Error *error);
-// Refuses an option that the command does not take.
+// Refuses an option that the command does not take, or that clashes with another.
 bool options_suit(const Options *options, const Command *command, Error *error);
 void print_command_help(const Command *command);

@@ -79,6 +79,7 @@ cJSON *results_add_winner(cJSON *root, const Winner *winner) {
   cJSON_AddStringToObject(result, "pass", winner->pass);
   cJSON_AddItemToObject(result, "sizes", cJSON_Parse(winner->sizes));
   cJSON_AddItemToObject(result, "device", text_or_null(winner->device));
+  cJSON_AddItemToObject(result, "arch", winner->arch ? cJSON_CreateNumber((double)winner->arch) : cJSON_CreateNull());
   cJSON_AddItemToObject(result, "variant", text_or_null(winner->variant));
   cJSON_AddNumberToObject(result, "bytes", (double)winner->bytes);
   cJSON_AddItemToObject(result, "us", time_or_null(winner->us));

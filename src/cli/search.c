@@ -15,8 +15,6 @@ typedef LIST(Plan) Plans;
 
 static bool read_problems(Arena *arena, const Options *options, Tasks *tasks, Error *error) {
   if (options->operands.count < 2) return FAIL_INPUT(error, "search needs a spec; see `fntune search --help`");
-  if (options->given[OPTION_EXHAUSTIVE] && options->max_variants)
-    return FAIL_INPUT(error, "give --exhaustive or --max-variants, not both");
   for (int i = 1; i < options->operands.count; i++) {
     SpecText spec;
     Problem *problem = NEW(arena, Problem, 1);

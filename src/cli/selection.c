@@ -4,7 +4,7 @@
 #include "cli/context.h"
 #include "export/label.h"
 
-static bool is_wanted(const Options *options, const DeviceInfo *gpu, const Winner *winner) {
+bool winner_is_wanted(const Options *options, const DeviceInfo *gpu, const Winner *winner) {
   const char *model = options->given[OPTION_GPU];
   if (model && !strcasestr(winner->device, model)) return false;
   if (options->given[OPTION_CACHE] && options->warm != (strcmp(winner->cache, "warm") == 0)) return false;
@@ -83,7 +83,7 @@ bool select_winners(Arena *arena, const Options *options, Store *store, const De
   Winners stored = {0}, winners = {0};
   if (!store_winners(store, arena, NULL, &stored, error)) return false;
   for (int i = 0; i < stored.count; i++) {
-    if (is_wanted(options, gpu, &stored.items[i])) *PUSH(arena, &winners) = stored.items[i];
+    if (winner_is_wanted(options, gpu, &stored.items[i])) *PUSH(arena, &winners) = stored.items[i];
   }
   if (winners.count == 0) return refuse_nothing(arena, options, stored, gpu, error);
   Selection *chosen = NEW(arena, Selection, winners.count);

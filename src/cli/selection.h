@@ -11,8 +11,10 @@ typedef struct {
 
 typedef LIST(Selected) Selection;
 
+// Whether --gpu, --arch, --cache and `gpu`, unless it is null, let it through.
+bool winner_is_wanted(const Options *options, const DeviceInfo *gpu, const Winner *winner);
 // In the store's order: those with the key of an OP's point, and those stored under an OP that is a bare name; with no
-// OP, all. --gpu, --arch, --cache and `gpu`, unless it is null, narrow them. Finding none, for any OP, is bad input.
+// OP, all. Only those that are wanted count. Finding none, for any OP, is bad input.
 // One that OPs with different `check`s share comes once for each.
 bool select_winners(Arena *arena, const Options *options, Store *store, const DeviceInfo *gpu, Selection *selection,
                     Error *error);

@@ -58,6 +58,10 @@ class CompileOnly(CheckCase):
             done = self.fntune("check", spec, "--compile-only", "--arch", arch, "--device", "cuda", *QUICK)
             self.assertRegex(done.stdout, rf"compiles for {arch}, [1-9]\d* registers")
 
+    def test_its_json_does_not_claim_a_pass_on_any_device(self):
+        (result,) = self.results("check", self.spec(), "--compile-only", "--arch", "sm_89", *QUICK)
+        self.assertEqual([result[key] for key in ("outcome", "device", "arch")], ["compiled", None, 89])
+
     def test_a_compile_error_fails_with_the_compilers_words(self):
         self.change_template(*faults.DOES_NOT_COMPILE)
         (result,) = self.results("check", self.spec(), "--compile-only", *QUICK, status=1)

@@ -14,14 +14,15 @@ class Missing(TinyCase):
             with self.subTest(command):
                 self.assert_refused([command, self.spec(), "--json", *arguments], *phrases, status=3)
 
-    def doctor(self, status=0):
-        return {result["part"]: result for result in self.results("doctor", status=status)}
+    def doctor(self, *arguments, status=0):
+        return {result["part"]: result for result in self.results("doctor", *arguments, status=status)}
 
     @without_gpu
     def test_the_gpu(self):
         self.assert_work_refused(["--device", "cuda"], "--device emulator")
         self.write("in.json", inputs())
         self.assert_work_refused(["--device", "cuda", "--in", "in.json", "--out", "-"], commands=["run"])
+        self.assertFalse(self.doctor("--device", "cuda", status=3)["GPU"]["ok"])
 
     @needs_gpu
     def test_a_gpu_past_the_last(self):
@@ -40,10 +41,14 @@ class Missing(TinyCase):
         self.assertFalse(nvrtc["ok"])
         self.assertIn("FNTUNE_NVRTC", nvrtc["detail"])
 
+    def test_an_nvrtc_that_knows_the_architecture(self):
+        self.assertTrue(self.doctor("--arch", "sm_80")["NVRTC"]["ok"])
+        self.assertIn("cannot compile for sm_999", self.doctor("--arch", "sm_999", status=3)["NVRTC"]["detail"])
+
     def test_the_cpp_compiler(self):
         self.environment["CXX"] = "/no/such/c++"
         self.assert_work_refused([], "CXX", "/no/such/c++")
-        compiler = self.doctor(status=0 if has_gpu() else 3)["C++ compiler"]
+        compiler = self.doctor("--device", "emulator", status=3)["C++ compiler"]
         self.assertFalse(compiler["ok"])
         self.assertIn("install g++", compiler["detail"])
 

@@ -3,7 +3,7 @@
 from support import on_each_device
 from tune.tiny import QUICK, THREE_VARIANTS, TWO_WARPS, D, TinyCase
 
-WINNER_KEYS = {"name", "pass", "sizes", "device", "variant", "bytes", "us", "copy_us"}
+WINNER_KEYS = {"name", "pass", "sizes", "device", "arch", "variant", "bytes", "us", "copy_us"}
 BYTES = 2 * (4 * D + D + 4 * D)
 
 
@@ -40,6 +40,15 @@ class Results(TinyCase):
         ):
             self.assertRegex(printed, line)
         self.assertEqual(printed.count("runner-up"), 2)
+
+
+class List(TinyCase):
+    def test_arch_narrows_it(self):
+        for arch in ("sm_80", "sm_90"):
+            self.fntune("search", self.spec(), "--arch", arch, *QUICK)
+        self.assertEqual([result["arch"] for result in self.results("db", "list")], [80, 90])
+        self.assertEqual([result["arch"] for result in self.results("db", "list", "--arch", "sm_80")], [80])
+        self.assertIn("no winners for that --arch", self.fntune("db", "list", "--arch", "sm_89").stderr)
 
 
 class Show(TinyCase):
