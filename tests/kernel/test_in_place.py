@@ -32,7 +32,7 @@ class InPlace(ValueCase):
 
     def test_streaming_overwrites_a_row_too_wide_for_registers(self):
         spec = overwriting(["y = layer_norm(x, 1e-5) * w"], 2**17 + 8)
-        (result,) = self.check({"wide": spec}, "--max-variants", 1, "--arch", "sm_80")
+        (result,) = self.check({"wide": spec}, "--max-variants", 1, "--set", "space.cluster=1")
         self.assertRegex(result["variant"], "^streaming")
 
 
