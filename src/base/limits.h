@@ -7,6 +7,7 @@ enum {
   MAX_OPERANDS = 32,
   MAX_POINTS = 256,
   MAX_COLUMNS = 1 << 24,
+  MAX_RUNS = 1 << 20,  // that `over` may cut a dimension into
   MAX_OPERATIONS = 2048,
   MAX_NESTING = 64,
   MAX_NAME_LENGTH = 64,
@@ -30,6 +31,8 @@ enum {
 
 // Of one point, so that no count of elements or bytes comes near overflowing.
 #define MAX_ELEMENTS (1LL << 46)
+// Of a spatial row.
+#define MAX_ROW_ELEMENTS (1LL << 40)
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

@@ -118,11 +118,10 @@ static bool fits_kernel_argument(const Routine *routine, Error *error) {
                     routine->operands.count, leading + 1);
 }
 
-bool kernel_op(Arena *arena, const Routine *routine, int64_t columns, KernelOp *op, Error *error) {
+bool kernel_op(Arena *arena, const Routine *routine, const Sizes *sizes, KernelOp *op, Error *error) {
   Arena scratch = {0};
   Program program;
-  const bool lowered =
-      fits_kernel_argument(routine, error) && lower_routine(&scratch, routine, columns, &program, error);
+  const bool lowered = fits_kernel_argument(routine, error) && lower_routine(&scratch, routine, sizes, &program, error);
   if (lowered) *op = (KernelOp){.profile = program_profile(&program), .body = op_body(arena, &program)};
   arena_free(&scratch);
   return lowered;

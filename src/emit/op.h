@@ -11,5 +11,5 @@ typedef struct {
 } KernelOp;
 
 // Fails, as bad input, for a routine that cannot be scheduled.
-bool kernel_op(Arena *arena, const Routine *routine, int64_t columns, KernelOp *op, Error *error);
+bool kernel_op(Arena *arena, const Routine *routine, const Sizes *sizes, KernelOp *op, Error *error);
 void put_op(Text *text, const KernelOp *op, const char *op_name);

@@ -30,8 +30,7 @@ bool pass_from_choices(Arena *arena, const Problem *problem, Direction direction
   for (int i = 0; i < choices.count; i++) {
     const Task *task = &choices.items[i].task;
     if (task->direction != direction) continue;
-    if (!kernel_op(arena, pass->routine, sizes_columns(&task->sizes), &pass->ops[pass->points.count], error))
-      return false;
+    if (!kernel_op(arena, pass->routine, &task->sizes, &pass->ops[pass->points.count], error)) return false;
     *PUSH(arena, &pass->points) = choices.items[i];
   }
   if (problem->batch_invariant && direction == FORWARD) keep_batch_invariant(&pass->points);

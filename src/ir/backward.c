@@ -19,7 +19,7 @@ static Operand gradient_of(Arena *arena, const Operand *operand, Role role) {
 
 // The forward's operands at their own indexes, with the gradients after them, all expanded.
 static Routine differentiate(Arena *arena, const Routine *written, const bool *wanted) {
-  Routine both = {.graph = graph_new(arena, written->graph.column_dim)};
+  Routine both = {.graph = graph_like(arena, &written->graph)};
   for (NodeId id = 0; id < written->graph.nodes.count; id++) graph_add(&both.graph, graph_node(&written->graph, id));
   for (int i = 0; i < written->operands.count; i++) *PUSH(arena, &both.operands) = *routine_operand(written, i);
 
@@ -44,7 +44,7 @@ static Routine differentiate(Arena *arena, const Routine *written, const bool *w
         &both, gradient_of(arena, routine_operand(written, i), view_repeats(view) ? ROLE_SUM : ROLE_OUTPUT), gradient);
   }
 
-  Graph expanded = graph_new(arena, both.graph.column_dim);
+  Graph expanded = graph_like(arena, &both.graph);
   GraphCopy copy = graph_expand_start(&both.graph, &expanded);
   for (int i = 0; i < both.operands.count; i++) {
     Operand *operand = &both.operands.items[i];
@@ -57,7 +57,7 @@ static Routine differentiate(Arena *arena, const Routine *written, const bool *w
 // Makes a backward routine of `both`, in which the forward's outputs become inputs. It reads the statistics, and the
 // n-th of the others if bit n of `saved` is set. It recomputes the rest.
 static Routine backward_reading(Arena *arena, const Routine *both, unsigned saved) {
-  Routine backward = {.graph = graph_new(arena, both->graph.column_dim)};
+  Routine backward = {.graph = graph_like(arena, &both->graph)};
   GraphCopy copy = graph_copy_start(&both->graph, &backward.graph);
   int nth = 0;
   for (int i = 0; i < both->operands.count; i++) {
@@ -77,6 +77,15 @@ static Routine backward_reading(Arena *arena, const Routine *both, unsigned save
   return routine_canonical(arena, &backward, graph_copy_start);
 }
 
+// What backward reads is part of its interface, so it must not depend on the points that are tuned.
+static Sizes nominal_sizes(const Routine *written) {
+  Sizes sizes = {.rank = routine_rank(written), .over = written->graph.over};
+  for (int dim = 0; dim < sizes.rank; dim++)
+    sizes.of[dim] = (int64_t)NOMINAL_SIZE * (over_cuts(sizes.over, dim) ? sizes.over.runs : 1);
+  if (!is_spatial(sizes.over)) sizes.of[sizes.rank - 1] = MAX_COLUMNS;
+  return sizes;
+}
+
 Routine derive_backward(Arena *arena, const Routine *written, const bool *wanted) {
   const Routine both = differentiate(arena, written, wanted);
   int candidates = 0;
@@ -84,9 +93,7 @@ Routine derive_backward(Arena *arena, const Routine *written, const bool *wanted
     const Operand *operand = routine_operand(written, i);
     if (operand_is_written(operand) && !operand->is_statistic) candidates++;
   }
-  // What backward reads is part of its interface, so it must not depend on the points that are tuned.
-  Sizes nominal = {.rank = routine_rank(written)};
-  for (int dim = 0; dim < nominal.rank; dim++) nominal.of[dim] = dim < nominal.rank - 1 ? NOMINAL_SIZE : MAX_COLUMNS;
+  const Sizes nominal = nominal_sizes(written);
   Routine best = backward_reading(arena, &both, 0);
   for (unsigned saved = 1; saved < 1U << candidates; saved++) {
     const Routine other = backward_reading(arena, &both, saved);

@@ -59,7 +59,7 @@ static NodeId expand_node(GraphCopy *copy, Node node) {
 static NodeId expand_any(GraphCopy *copy, Node node) {
   const char *expansion = OPERATIONS[node.op].expansion;
   if (!expansion) return expand_node(copy, node);
-  Graph body = graph_new(copy->to->arena, copy->to->column_dim);
+  Graph body = graph_like(copy->to->arena, copy->to);
   Node over_stand_ins = node;
   for (int i = 0; i < node_arity(node); i++) {
     over_stand_ins.args[i] = graph_input(&body, i, graph_node(copy->to, node.args[i]).span);

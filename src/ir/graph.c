@@ -6,6 +6,10 @@
 
 Graph graph_new(Arena *arena, int column_dim) { return (Graph){.arena = arena, .column_dim = column_dim}; }
 
+Graph graph_like(Arena *arena, const Graph *other) {
+  return (Graph){.arena = arena, .column_dim = other->column_dim, .over = other->over};
+}
+
 enum { KEY_WORDS = 8 };
 // The table grows when it is half full, to a quarter full.
 enum { FEWEST_SLOTS_A_NODE = 2, SLOTS_A_NODE = 4, SPARE_SLOTS = 64 };
@@ -56,7 +60,7 @@ static NodeId intern(Graph *graph, Node node) {
 
 static int span_of(const Graph *graph, Node node) {
   if (node.op == OP_INPUT) return node.span;
-  if (node.op == OP_INDEX) return node.index == graph->column_dim ? SPAN_COLUMN : SPAN_ROW;
+  if (node.op == OP_INDEX) return row_has_dim(graph->over, graph->column_dim + 1, node.index) ? SPAN_COLUMN : SPAN_ROW;
   if (node.op == OP_SPREAD || OPERATIONS[node.op].reach == REACH_REDUCE) return node.width;
   int span = SPAN_ROW;
   for (int i = 0; i < node_arity(node); i++) span = (int)common_divisor(span, graph_node(graph, node.args[i]).span);

@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/dtype.h"
 #include "ir/operation.h"
+#include "ir/over.h"
 
 typedef int NodeId;
 enum { NO_NODE = -1 };
@@ -30,12 +31,15 @@ typedef struct {
 typedef struct {
   Arena *arena;
   int column_dim;  // the last dimension
+  Over over;
   LIST(Node) nodes;
   NodeId *table;  // a hash table with linear probing, from a node's contents to its id
   int table_size;
 } Graph;
 
 Graph graph_new(Arena *arena, int column_dim);
+// An empty one over the same rows.
+Graph graph_like(Arena *arena, const Graph *other);
 static inline Node graph_node(const Graph *graph, NodeId id) { return graph->nodes.items[id]; }
 static inline int node_arity(Node node) { return OPERATIONS[node.op].arity; }
 // As a formula writes it.

@@ -135,6 +135,8 @@ static bool parse_binary(Parser *parser, Syntax loosest, Value *value);
 static bool parse_expression(Parser *parser, Value *value) { return parse_binary(parser, SYNTAX_COMPARISON, value); }
 
 static bool read_width(Parser *parser, Opcode op, Value given, Value argument, int *width) {
+  if (is_spatial(parser->scope->graph->over) && !parser->scope->internal)
+    return REFUSE(parser, given.start, "there are no group widths beside \"over\" or \"free\"");
   const Node node = node_of(parser, given);
   if (node.op == OP_SIZE && node.index == parser->scope->graph->column_dim) return true;
   const double number = node.constant;
@@ -374,12 +376,23 @@ bool parse_assignment(Scope *scope, const char *line, const char **assigned, Err
   return true;
 }
 
+// A product of sizes, which rounds like any other.
+static NodeId row_length(Graph *graph) {
+  NodeId length = NO_NODE;
+  for (int dim = 0; dim <= graph->column_dim; dim++) {
+    if (!row_has_dim(graph->over, graph->column_dim + 1, dim)) continue;
+    NodeId size = graph_add(graph, (Node){.op = OP_SIZE, .index = dim});
+    if (over_cuts(graph->over, dim)) size = graph_binary(graph, OP_DIV, size, graph_constant(graph, graph->over.runs));
+    length = length == NO_NODE ? size : graph_binary(graph, OP_MUL, length, size);
+  }
+  return length;
+}
+
 // How many of its argument's values a reduction takes in.
 static NodeId reduced_count(Graph *graph, Node node) {
   const int span = graph_node(graph, node.args[0]).span;
   if (span == SPAN_ROW) return graph_constant(graph, 1);
-  const NodeId columns = node.width == SPAN_ROW ? graph_add(graph, (Node){.op = OP_SIZE, .index = graph->column_dim})
-                                                : graph_constant(graph, node.width);
+  const NodeId columns = node.width == SPAN_ROW ? row_length(graph) : graph_constant(graph, node.width);
   return span == SPAN_COLUMN ? columns : graph_binary(graph, OP_DIV, columns, graph_constant(graph, span));
 }
 

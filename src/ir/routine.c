@@ -66,7 +66,7 @@ static int find_twin(const Routine *routine, int index) {
 }
 
 Routine routine_canonical(Arena *arena, const Routine *routine, GraphCopy (*start)(const Graph *, Graph *)) {
-  Routine result = {.graph = graph_new(arena, routine->graph.column_dim)};
+  Routine result = {.graph = graph_like(arena, &routine->graph)};
   const int *uses = routine_count_uses(arena, routine);
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *operand = routine_operand(routine, i);
@@ -144,7 +144,7 @@ static Widths routine_widths(Arena *arena, const Routine *routine) {
   return widths;
 }
 
-bool routine_fits_columns(const Routine *routine, const char *column_name, int64_t columns, Error *error) {
+static bool fits_columns(const Routine *routine, const char *column_name, int64_t columns, Error *error) {
   if (columns < 1 || columns > MAX_COLUMNS) {
     return FAIL_INPUT(error, "%s is %" PRId64 ", and must be from 1 to the limit of %d", column_name, columns,
                       MAX_COLUMNS);
@@ -158,6 +158,24 @@ bool routine_fits_columns(const Routine *routine, const char *column_name, int64
   arena_free(&arena);
   return !misfit || FAIL_INPUT(error, "%s is %" PRId64 ", but a group, a rotation or a layout needs a multiple of %d",
                                column_name, columns, misfit);
+}
+
+static bool fits_spatial_row(const char *const *dims, const Sizes *sizes, Error *error) {
+  for (int dim = 0; dim < sizes->rank; dim++) {
+    if (row_has_dim(sizes->over, sizes->rank, dim) && sizes->of[dim] < 1)
+      return FAIL_INPUT(error, "%s is 0, but a row cannot be empty", dims[dim]);
+    if (over_cuts(sizes->over, dim) && sizes->of[dim] % sizes->over.runs != 0) {
+      return FAIL_INPUT(error, "%s is %" PRId64 ", which does not divide into %d equal groups", dims[dim],
+                        sizes->of[dim], sizes->over.runs);
+    }
+  }
+  return sizes_columns(sizes) <= MAX_ROW_ELEMENTS ||
+         FAIL_INPUT(error, "a row has more than the limit of 2^40 elements");
+}
+
+bool routine_fits_sizes(const Routine *routine, const char *const *dims, const Sizes *sizes, Error *error) {
+  return is_spatial(sizes->over) ? fits_spatial_row(dims, sizes, error)
+                                 : fits_columns(routine, dims[sizes->rank - 1], sizes_columns(sizes), error);
 }
 
 static FormulaNames formula_names(Arena *arena, const Routine *routine, const char *const *dims) {

@@ -38,8 +38,8 @@ int64_t routine_bytes(const Routine *routine, const Sizes *sizes);
 // The leading dimensions that its ROLE_SUM outputs keep apart.
 unsigned routine_sum_dims(const Routine *routine);
 int routine_sum_count(const Routine *routine);
-// A bad-input error unless the routine can run on rows of this width.
-bool routine_fits_columns(const Routine *routine, const char *column_name, int64_t columns, Error *error);
+// A bad-input error unless the routine can run on rows of these sizes.
+bool routine_fits_sizes(const Routine *routine, const char *const *dims, const Sizes *sizes, Error *error);
 // The lines of its formula.
 Strings routine_formula(Arena *arena, const Routine *routine, const char *const *dims);
 // See print_outline.

@@ -2,9 +2,20 @@
 
 #include "base/text.h"
 
+int64_t sizes_in_row(const Sizes *sizes, int dim) {
+  if (over_cuts(sizes->over, dim)) return sizes->of[dim] / sizes->over.runs;
+  return row_has_dim(sizes->over, sizes->rank, dim) ? sizes->of[dim] : 1;
+}
+
+int64_t sizes_columns(const Sizes *sizes) {
+  int64_t columns = 1;
+  for (int dim = 0; dim < sizes->rank; dim++) columns *= sizes_in_row(sizes, dim);
+  return columns;
+}
+
 int64_t sizes_rows(const Sizes *sizes) {
-  int64_t rows = 1;
-  for (int dim = 0; dim < sizes->rank - 1; dim++) rows *= sizes->of[dim];
+  int64_t rows = sizes->over.runs ? sizes->over.runs : 1;
+  for (int dim = 0; dim < sizes->rank; dim++) rows *= row_has_dim(sizes->over, sizes->rank, dim) ? 1 : sizes->of[dim];
   return rows;
 }
 
@@ -13,7 +24,7 @@ int64_t sizes_coordinate(const Sizes *sizes, int64_t row, int dim) {
   return row % sizes->of[dim];
 }
 
-View view_new(int shape_rank) { return (View){.column_dim = shape_rank - 1}; }
+View view_new(const Graph *graph) { return (View){.column_dim = graph->column_dim, .over = graph->over}; }
 
 ViewEntry *view_append(View *view, int dim) {
   ViewEntry *entry = &view->entries[view->rank++];
@@ -21,32 +32,40 @@ ViewEntry *view_append(View *view, int dim) {
   return entry;
 }
 
-View view_along(int shape_rank, int dim) {
-  View view = view_new(shape_rank);
+View view_along(const Graph *graph, int dim) {
+  View view = view_new(graph);
   view_append(&view, dim);
   return view;
 }
 
-View view_at_span(int shape_rank, int span) {
-  View view = view_new(shape_rank);
-  for (int dim = 0; dim < view.column_dim; dim++) view_append(&view, dim);
-  if (span == SPAN_ROW) {
-    view_append(&view, DIM_ONE);
-  } else {
-    view_append(&view, view.column_dim)->divisor = span;
+View view_at_span(const Graph *graph, int span) {
+  View view = view_new(graph);
+  for (int dim = 0; dim <= view.column_dim; dim++) {
+    if (!row_has_dim(view.over, view.column_dim + 1, dim)) {
+      view_append(&view, dim);
+    } else if (span != SPAN_ROW) {
+      view_append(&view, dim)->divisor = is_spatial(view.over) ? 1 : span;
+    } else if (over_cuts(view.over, dim)) {
+      view_append(&view, dim)->runs = view.over.runs;
+    } else {
+      view_append(&view, DIM_ONE);
+    }
   }
   return view;
 }
 
 // The entry's size, where its dimension has `size`.
 static int64_t entry_size(const ViewEntry *entry, int64_t size) {
+  if (entry->runs) return entry->runs;
   return entry->modulus != NO_MODULUS ? entry->modulus : size / entry->divisor;
 }
 
-// Null if it has one element a row.
+// Its last entry that changes along a row. Null if it has one element a row.
 static const ViewEntry *column_entry(const View *view) {
   for (int i = view->rank - 1; i >= 0; i--) {
-    if (view->entries[i].dim == view->column_dim) return &view->entries[i];
+    const ViewEntry *entry = &view->entries[i];
+    if (entry->dim != DIM_ONE && !entry->runs && row_has_dim(view->over, view->column_dim + 1, entry->dim))
+      return entry;
   }
   return NULL;
 }
@@ -81,17 +100,27 @@ static bool is_leading(const View *view, const ViewEntry *entry) {
   return entry->dim != DIM_ONE && entry->dim != view->column_dim;
 }
 
-unsigned view_leading_dims(const View *view) {
+unsigned view_dims(const View *view) {
   unsigned dims = 0;
   for (int i = 0; i < view->rank; i++) {
-    if (is_leading(view, &view->entries[i])) dims |= 1U << view->entries[i].dim;
+    if (view->entries[i].dim != DIM_ONE) dims |= 1U << view->entries[i].dim;
   }
   return dims;
 }
 
-bool view_is_per_row(const View *view) { return view_leading_dims(view) == all_leading_dims(view->column_dim + 1); }
+unsigned view_leading_dims(const View *view) { return view_dims(view) & all_leading_dims(view->column_dim + 1); }
 
-bool view_repeats(const View *view) { return !view_is_per_row(view) || view_period(view) != NO_MODULUS; }
+bool view_is_per_row(const View *view) {
+  for (int dim = 0; dim <= view->column_dim; dim++) {
+    if (rows_differ_in(view->over, view->column_dim + 1, dim) && !(view_dims(view) >> dim & 1)) return false;
+  }
+  return true;
+}
+
+bool view_repeats(const View *view) {
+  const bool lacks_part_of_row = view_is_per_column(view) && (view->over.dims & ~view_dims(view)) != 0;
+  return !view_is_per_row(view) || view_period(view) != NO_MODULUS || lacks_part_of_row;
+}
 
 int64_t view_row_of(const View *view, const Sizes *sizes, int64_t row) {
   int64_t own_row = 0;
@@ -121,8 +150,8 @@ bool view_learn_sizes(const View *view, const int64_t shape[MAX_DIMS], Sizes *si
     const ViewEntry *entry = &view->entries[i];
     if (entry->dim == DIM_ONE || shape[i] == UNKNOWN_SIZE) continue;
     int64_t *size = &sizes->of[entry->dim];
-    if (entry->modulus != NO_MODULUS) {
-      if (shape[i] != entry->modulus) return false;
+    if (entry->modulus != NO_MODULUS || entry->runs) {
+      if (shape[i] != entry_size(entry, *size)) return false;
     } else if (*size == UNKNOWN_SIZE) {
       *size = shape[i] * entry->divisor;
     } else if (*size != shape[i] * entry->divisor) {
@@ -133,8 +162,7 @@ bool view_learn_sizes(const View *view, const int64_t shape[MAX_DIMS], Sizes *si
 }
 
 bool views_match(const View *a, const View *b) {
-  return view_leading_dims(a) == view_leading_dims(b) && view_span(a) == view_span(b) &&
-         view_period(a) == view_period(b);
+  return view_dims(a) == view_dims(b) && view_span(a) == view_span(b) && view_period(a) == view_period(b);
 }
 
 const char *view_text(Arena *arena, const View *view, const char *const *dims) {
@@ -142,7 +170,8 @@ const char *view_text(Arena *arena, const View *view, const char *const *dims) {
   text_put(&text, "[");
   for (int i = 0; i < view->rank; i++) {
     const ViewEntry *entry = &view->entries[i];
-    text_printf(&text, "%s%s", i ? "," : "", entry->dim == DIM_ONE ? "1" : dims[entry->dim]);
+    const char *name = entry->dim == DIM_ONE ? "1" : dims[entry->dim];
+    text_printf(&text, "%s%s", i ? "," : "", entry->runs ? arena_printf(arena, "%d", entry->runs) : name);
     if (entry->divisor > 1) text_printf(&text, "/%d", entry->divisor);
     if (entry->modulus != NO_MODULUS) text_printf(&text, "%%%d", entry->modulus);
   }

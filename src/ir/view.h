@@ -7,13 +7,18 @@
 #include "base/arena.h"
 #include "ir/graph.h"
 
-// One size for each dimension of the shape. The last runs along a row, and the others are the leading dimensions.
+// One size for each dimension of the shape. In an ordinary row the last runs along it, and the others are the leading
+// dimensions.
 typedef struct {
   int rank;
   int64_t of[MAX_DIMS];
+  Over over;
 } Sizes;
 
-static inline int64_t sizes_columns(const Sizes *sizes) { return sizes->of[sizes->rank - 1]; }
+// How many coordinates one row has along a dimension.
+int64_t sizes_in_row(const Sizes *sizes, int dim);
+// The length of a row, and how many there are.
+int64_t sizes_columns(const Sizes *sizes);
 int64_t sizes_rows(const Sizes *sizes);
 // Where a row lies along a leading dimension.
 int64_t sizes_coordinate(const Sizes *sizes, int64_t row, int dim);
@@ -26,6 +31,7 @@ typedef struct {
   int dim;      // or DIM_ONE, for a `1`
   int divisor;  // n for D/n, else 1
   int modulus;  // n for D%n, else NO_MODULUS
+  int runs;     // its size, if it has one element for each run of the dimension that `over` cuts; else 0
 } ViewEntry;
 
 // A view maps each element of the shape to one of the operand's, by an entry for each of the operand's dimensions. The
@@ -33,18 +39,19 @@ typedef struct {
 // own. Entries are in the order of the shape, and only that of `column_dim` has a divisor or a modulus.
 typedef struct {
   int column_dim;
+  Over over;
   int rank;
   ViewEntry entries[MAX_DIMS];
 } View;
 
-// `[]`, over a shape of this rank. Entries are appended to it.
-View view_new(int shape_rank);
+// `[]`, over the rows of this graph. Entries are appended to it.
+View view_new(const Graph *graph);
 // Adds an entry that takes the whole of `dim`, and returns it.
 ViewEntry *view_append(View *view, int dim);
 // One entry, as in `[D]` or `[1]`.
-View view_along(int shape_rank, int dim);
-// Every leading dimension, and a last entry that fits the span: that of an output.
-View view_at_span(int shape_rank, int span);
+View view_along(const Graph *graph, int dim);
+// That of an output: an entry for each dimension, of which the row's fit the span.
+View view_at_span(const Graph *graph, int span);
 
 // Along a row: how many neighbouring columns share an element, or SPAN_ROW if all do.
 int view_span(const View *view);
@@ -58,11 +65,13 @@ int64_t view_column_of(const View *view, int64_t n);
 // What a row's width must be a multiple of.
 int view_width_unit(const View *view);
 
-// A bit for each leading dimension that it names.
+// A bit for each dimension that it names.
+unsigned view_dims(const View *view);
+// The same, but for the last.
 unsigned view_leading_dims(const View *view);
 // Whether no two rows share an element.
 bool view_is_per_row(const View *view);
-// Whether it is broadcast over rows, or repeats along one, so that its gradient is a sum of theirs.
+// Whether it is broadcast over rows, or repeats within one, so that its gradient is a sum of theirs.
 bool view_repeats(const View *view);
 // Which of its own rows, counted as if contiguous, belongs to row `row` of the shape.
 int64_t view_row_of(const View *view, const Sizes *sizes, int64_t row);

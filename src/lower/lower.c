@@ -277,9 +277,10 @@ static void append_last_steps(Lowering *lowering) {
   arena_free(&lowering->sweep_arena);
 }
 
-bool lower_routine(Arena *arena, const Routine *routine, int64_t columns, Program *program, Error *error) {
+bool lower_routine(Arena *arena, const Routine *routine, const Sizes *sizes, Program *program, Error *error) {
   *program = (Program){.routine = routine,
-                       .columns = columns,
+                       .sizes = *sizes,
+                       .columns = sizes_columns(sizes),
                        .graph = graph_without_narrow_groups(arena, routine),
                        .defers_stores = reads_overwritten_across(routine)};
   find_operand_uses(routine, &program->graph, program->uses);

@@ -23,7 +23,7 @@ static bool *needed_by_group(Arena *arena, const Routine *routine) {
 
 Graph graph_without_narrow_groups(Arena *arena, const Routine *routine) {
   const bool *needed = needed_by_group(arena, routine);
-  Graph graph = graph_new(arena, routine->graph.column_dim);
+  Graph graph = graph_like(arena, &routine->graph);
   for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
     Node node = graph_node(&routine->graph, id);
     if (node.op == OP_INPUT && is_narrow_group(node) && !needed[id]) node.span = SPAN_COLUMN;

@@ -60,11 +60,11 @@ Profile program_profile(const Program *program) {
   return profile;
 }
 
-Profile routine_profile(const Routine *routine, int64_t columns) {
+Profile routine_profile(const Routine *routine, const Sizes *sizes) {
   Arena arena = {0};
   Program program;
   Error too_many_steps;  // of which a profile counts none
-  lower_routine(&arena, routine, columns, &program, &too_many_steps);
+  lower_routine(&arena, routine, sizes, &program, &too_many_steps);
   const Profile profile = program_profile(&program);
   arena_free(&arena);
   return profile;

@@ -21,4 +21,4 @@ typedef struct {
 
 Profile program_profile(const struct Program *program);
 // Lowers the routine for its profile alone.
-Profile routine_profile(const Routine *routine, int64_t columns);
+Profile routine_profile(const Routine *routine, const Sizes *sizes);

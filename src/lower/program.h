@@ -88,6 +88,7 @@ typedef enum {
 // `last_steps`. Nothing here depends on the variant, so one program serves all that are tried at this width.
 typedef struct Program {
   const Routine *routine;
+  Sizes sizes;
   int64_t columns;
   Graph graph;  // the routine's nodes by the same numbers, with the spans that a kernel holds them at
   OperandUse uses[MAX_ROUTINE_OPERANDS];

@@ -5,7 +5,6 @@
 #include "ir/parse.h"
 #include "spec/sections.h"
 
-enum { NORM_LAYER, NORM_RMS, NORM_NONE };
 enum { ROUND_UPDATED, ROUND_NORMALIZED, ROUND_Y, ROUND_ALL, ROUND_COUNT };
 
 // The usual ones of PyTorch's LayerNorm and of Llama's RMSNorm.
@@ -21,7 +20,7 @@ typedef struct {
   const Reader *reader;
   Graph *graph;
   const cJSON *const *keys;
-  int norm;
+  Norm norm;  // a group norm is a layer norm over its own row
   bool round[ROUND_COUNT];
   Typed operand[KEY_COUNT];
 } Flags;
@@ -87,7 +86,7 @@ static bool read_operands(Flags *flags) {
     operand->node = NO_NODE;
     if (item ? !is_given(item) : !by_default) continue;
     const bool full = key == KEY_X || key == KEY_RESIDUAL;
-    const View view = full ? view_at_span(problem->rank, SPAN_COLUMN) : view_along(problem->rank, problem->rank - 1);
+    const View view = full ? view_at_span(flags->graph, SPAN_COLUMN) : weight_view(problem);
     if (!read_input(reader, item, operand_new(SPEC_KEYS[key], ROLE_INPUT, problem->dtype, view), &operand->node))
       return false;
     const Operand *input = routine_operand(&problem->written, problem->written.operands.count - 1);
@@ -107,7 +106,7 @@ static bool read_eps(const Flags *flags, NodeId *eps) {
     if (!read_entries(reader, item, &entries) || entries.count > 0) {
       return REFUSE(reader, item, "expected a number, or \"[]\" to pass it with each call");
     }
-    return read_input(reader, item, operand_new("eps", ROLE_SCALAR, DTYPE_FP32, view_new(reader->problem->rank)), eps);
+    return read_input(reader, item, operand_new("eps", ROLE_SCALAR, DTYPE_FP32, view_new(flags->graph)), eps);
   }
   if (!read_number(reader, item, 0, &value)) return false;
   *eps = graph_constant(flags->graph, value);
@@ -173,18 +172,38 @@ static bool add_norm(const Flags *flags, Typed *value, Operands *statistics) {
   return true;
 }
 
+static bool add_activation(const Flags *flags, Typed *value) {
+  static const char *const words[] = {"silu", "gelu", "gelu_tanh", "relu", "none"};
+  const cJSON *item = flags->keys[KEY_ACTIVATION];
+  int word = COUNT_OF(words) - 1;
+  if (is_given(item) && !read_word(flags->reader, item, words, COUNT_OF(words), &word)) return false;
+  const Opcode op = operation_called(words[word], 1);
+  if (op == OP_COUNT) return true;
+  value->node = graph_unary(flags->graph, op, value->node);
+  *value = end_step(flags, *value);
+  return true;
+}
+
+bool read_norm(const Reader *reader, const cJSON *item, Norm *norm) {
+  static const char *const words[] = {
+      [NORM_LAYER] = "layer", [NORM_RMS] = "rms", [NORM_NONE] = "none", [NORM_GROUP] = "group"};
+  int word = *norm;
+  if (!read_word(reader, item, words, COUNT_OF(words), &word)) return false;
+  *norm = word;
+  return true;
+}
+
 bool read_flags(const Reader *reader, const cJSON *const *keys) {
-  static const char *const norms[] = {"layer", "rms", "none"};
   Problem *problem = reader->problem;
   Flags flags = {.reader = reader, .graph = &problem->written.graph, .keys = keys};
   for (SpecKey key = KEY_INPUTS; key <= KEY_OUTPUTS; key++) {
     if (keys[key]) return REFUSE(reader, keys[key], "this cannot take effect with no \"formula\"");
   }
   if (!keys[KEY_NORM])
-    return REFUSE(reader, problem->json, "\"norm\" (layer, rms or none) or a \"formula\" is missing");
-  if (!read_word(reader, keys[KEY_NORM], norms, COUNT_OF(norms), &flags.norm) || !read_roundings(&flags) ||
-      !read_operands(&flags))
-    return false;
+    return REFUSE(reader, problem->json, "\"norm\" (layer, rms, group or none) or a \"formula\" is missing");
+  if (!read_norm(reader, keys[KEY_NORM], &flags.norm)) return false;
+  if (flags.norm == NORM_GROUP) flags.norm = NORM_LAYER;
+  if (!read_roundings(&flags) || !read_operands(&flags)) return false;
 
   Operands after_y = {0}, statistics = {0};
   Typed value;
@@ -192,6 +211,7 @@ bool read_flags(const Reader *reader, const cJSON *const *keys) {
   const Typed scale = flags.operand[KEY_SCALE];
   if (scale.node != NO_NODE) value = step(&flags, OP_MUL, value, step(&flags, OP_ADD, number(&flags, 1), scale));
   value = step(&flags, OP_ADD, value, flags.operand[KEY_SHIFT]);
+  if (!add_activation(&flags, &value)) return false;
   value = rounded_if(&flags, flags.round[ROUND_Y], problem->dtype, value);
 
   Operand y = output_for(reader, "y", problem->dtype, value.node);

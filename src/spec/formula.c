@@ -13,7 +13,7 @@ static bool read_inputs(const Reader *reader, const cJSON *inputs, Scope *scope)
   for (const cJSON *item = inputs->child; item; item = item->next) {
     if (!is_given(item)) continue;
     const Operand input =
-        operand_new(item->string, ROLE_INPUT, problem->dtype, view_at_span(problem->rank, SPAN_COLUMN));
+        operand_new(item->string, ROLE_INPUT, problem->dtype, view_at_span(&problem->written.graph, SPAN_COLUMN));
     NodeId node;
     if (!check_name(reader, item, item->string, NAME_OF_OPERAND) || !read_input(reader, item, input, &node))
       return false;

@@ -10,8 +10,9 @@
 static void describe_operand(Text *text, const Operand *operand, const Sizes *sizes) {
   const View *view = &operand->view;
   text_printf(text, "%s %s %s dims=%u span=%d period=%d value=%d overwrites=%d strides=", operand->name,
-              operand->role == ROLE_SCALAR ? "scalar" : "tensor", DTYPES[operand->dtype].name, view_leading_dims(view),
-              view_span(view), view_period(view), operand->value, operand->overwrites);
+              operand->role == ROLE_SCALAR ? "scalar" : "tensor", DTYPES[operand->dtype].name,
+              is_spatial(view->over) ? view_dims(view) : view_leading_dims(view), view_span(view), view_period(view),
+              operand->value, operand->overwrites);
   int64_t shape[MAX_DIMS], strides[MAX_DIMS];
   view_shape(view, sizes, shape);
   operand_strides(operand, sizes, strides);
@@ -38,6 +39,9 @@ Hash task_key(const Task *task) {
   text_printf(&text, "%s %s%s\n", DIRECTION_NAMES[task->direction],
               integers_text(&arena, task->sizes.of, problem->rank),
               problem->batch_invariant && task->direction == FORWARD ? " batch_invariant" : "");
+  const Over over = problem->over;
+  if (is_spatial(over))
+    text_printf(&text, "over=%u free=%u cut=%d runs=%d\n", over.dims, over.free, over.cut_dim, over.runs);
   for (int i = 0; i < routine.operands.count; i++) {
     const Operand *operand = routine_operand(&routine, i);
     describe_operand(&text, operand, &task->sizes);

@@ -25,7 +25,7 @@ static bool read_layout(const Reader *reader, const cJSON *item, View *view) {
   const Problem *problem = reader->problem;
   Strings entries = {0};
   if (!read_entries(reader, item, &entries)) return false;
-  *view = view_new(problem->rank);
+  *view = view_new(&problem->written.graph);
   int previous = -1;
   for (int i = 0; i < entries.count; i++) {
     const char *text = entries.items[i], *suffix = text + strcspn(text, "/%");
@@ -44,6 +44,8 @@ static bool read_layout(const Reader *reader, const cJSON *item, View *view) {
                     "the names must come once each, in the order of shape; say a transpose with \"strides\"");
     previous = dim;
     ViewEntry *entry = view_append(view, dim);
+    if (*suffix && is_spatial(problem->over))
+      return REFUSE(reader, item, "a layout takes no '%c' beside \"over\", \"free\" or a group norm", *suffix);
     if (*suffix && dim != view->column_dim)
       return REFUSE(reader, item, "only the last dimension can take '%c'", *suffix);
     if (*suffix && !read_grouping(reader, item, suffix, entry)) return false;
@@ -107,6 +109,12 @@ bool check_room_for(const Reader *reader, const cJSON *place, const char *name) 
          REFUSE(reader, place, "there are more than the limit of %d operands", MAX_OPERANDS);
 }
 
+enum { NO_LAYOUT = -1 };  // as a view's rank
+
+View weight_view(const Problem *problem) {
+  return problem->weight_dim < 0 ? (View){.rank = NO_LAYOUT} : view_along(&problem->written.graph, problem->weight_dim);
+}
+
 bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *node) {
   enum { SHAPE, DTYPE, STRIDES, COUNT };
   static const char *const keys[COUNT] = {"shape", "dtype", "strides"};
@@ -114,6 +122,10 @@ bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *
   if (cJSON_IsNumber(item)) return REFUSE(reader, item, "expected true, false, a layout such as \"[D]\", or an object");
   if (cJSON_IsObject(item) && !read_members(reader, item, keys, COUNT, found)) return false;
   if (found[SHAPE] && !read_layout(reader, found[SHAPE], &input.view)) return false;
+  if (input.view.rank == NO_LAYOUT) {
+    return REFUSE(reader, item ? item : reader->problem->json,
+                  "%s needs a layout: beside \"over\" the default is [C], and shape has no C", input.name);
+  }
   if (input.view.rank == 0) input = operand_new(input.name, ROLE_SCALAR, DTYPE_FP32, input.view);
   if (!read_dtype(reader, found[DTYPE], &input.dtype) || !read_strides(reader, found[STRIDES], &input)) return false;
   if (input.role == ROLE_SCALAR && input.dtype != DTYPE_FP32) {
@@ -126,7 +138,7 @@ bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *
 
 Operand output_for(const Reader *reader, const char *name, Dtype dtype, NodeId value) {
   const int span = graph_node(&reader->problem->written.graph, value).span;
-  Operand output = operand_new(name, ROLE_OUTPUT, dtype, view_at_span(reader->problem->rank, span));
+  Operand output = operand_new(name, ROLE_OUTPUT, dtype, view_at_span(&reader->problem->written.graph, span));
   output.value = value;
   output.is_statistic = strcmp(name, "mean") == 0 || strcmp(name, "rstd") == 0;
   return output;

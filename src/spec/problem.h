@@ -37,6 +37,9 @@ typedef struct {
   Dtype dtype;
   int rank;
   const char *dims[MAX_DIMS];
+  Over over;
+  bool states_row;  // it has `over`, `free` or `groups`, even if they make the ordinary row
+  int weight_dim;   // that weights lie along unless they state a layout; -1 if they must state one
   LIST(Sizes) points;
   Routine written;                    // as the user wrote it, with the operands in the interface's order
   int direction_count;                // 2 with a backward, else 1

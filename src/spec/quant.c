@@ -32,7 +32,7 @@ static bool add_scale(const Reader *reader, const cJSON *const *found, Dtype sca
   int per;
   if (!read_per(reader, found[PER], &per)) return false;
   if (per == PER_TENSOR) {
-    Operand input = operand_new("y_scale", ROLE_INPUT, scale_dtype, view_along(reader->problem->rank, DIM_ONE));
+    Operand input = operand_new("y_scale", ROLE_INPUT, scale_dtype, view_along(graph, DIM_ONE));
     if (!read_strides(reader, found[SCALE_STRIDES], &input) || !check_room_for(reader, found[PER], input.name))
       return false;
     *scale = routine_add_input(written, input);
@@ -71,8 +71,7 @@ bool read_quant(const Reader *reader, const cJSON *quant, const cJSON *y_item, O
     return false;
   }
   if (is_given(found[SMOOTH])) {
-    const Operand input =
-        operand_new("smooth", ROLE_INPUT, reader->problem->dtype, view_along(reader->problem->rank, graph->column_dim));
+    const Operand input = operand_new("smooth", ROLE_INPUT, reader->problem->dtype, weight_view(reader->problem));
     NodeId smooth;
     if (!read_input(reader, found[SMOOTH], input, &smooth)) return false;
     y->value = graph_binary(graph, OP_MUL, y->value, smooth);

@@ -11,7 +11,10 @@ typedef enum {
   KEY_SHAPE,
   KEY_SIZES,
   KEY_DTYPE,
+  KEY_OVER,
+  KEY_FREE,
   KEY_NORM,
+  KEY_GROUPS,
   KEY_EPS,
   KEY_X,
   KEY_X_SCALE,
@@ -23,6 +26,7 @@ typedef enum {
   KEY_SHIFT,
   KEY_AFFINE,
   KEY_WEIGHT_OFFSET,
+  KEY_ACTIVATION,
   KEY_Y,
   KEY_UPDATED,
   KEY_ROUND,
@@ -44,8 +48,16 @@ extern const char *const SPEC_KEYS[KEY_COUNT];
 // shape.c: the dimensions and the points.
 bool read_shape(const Reader *reader, const cJSON *shape, const cJSON *sizes);
 
+// over.c: which dimensions make a row.
+bool states_row(const cJSON *const *keys);
+bool read_over(const Reader *reader, const cJSON *const *keys);
+// Refuses what `problem->written` has that a spatial row cannot.
+bool check_spatial(const Reader *reader, const cJSON *const *keys);
+
 // operands.c
 typedef LIST(Operand) Operands;
+// The view of a weight that states none. If there is no such thing, read_input asks for a layout.
+View weight_view(const Problem *problem);
 // Adds the input that `item` describes. What it leaves unsaid, or all if it is null, comes from `input`.
 bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *node);
 // Changes the dtype and strides of `output` to those that `item` gives.
@@ -62,6 +74,8 @@ bool add_outputs(const Reader *reader, const cJSON *place, Operands outputs);
 bool read_quant(const Reader *reader, const cJSON *quant, const cJSON *y_item, Operand *y, Operands *others);
 
 // flags.c and formula.c: the two ways to fill in `problem->written`.
+typedef enum { NORM_LAYER, NORM_RMS, NORM_NONE, NORM_GROUP } Norm;
+bool read_norm(const Reader *reader, const cJSON *item, Norm *norm);
 bool read_flags(const Reader *reader, const cJSON *const *keys);
 bool read_formula(const Reader *reader, const cJSON *const *keys);
 

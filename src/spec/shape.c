@@ -11,7 +11,7 @@
 typedef LIST(int64_t) SizeList;
 
 static int64_t largest_size(const Problem *problem, int dim) {
-  return dim == problem->rank - 1 ? MAX_COLUMNS : MAX_ELEMENTS;
+  return dim == problem->rank - 1 && !problem->states_row ? MAX_COLUMNS : MAX_ELEMENTS;
 }
 
 static bool read_numbered_shape(const Reader *reader, const cJSON *shape, Strings entries, SizeList *choices) {

@@ -53,8 +53,7 @@ static bool read_labels(const Reader *reader, cJSON *root, const cJSON *const *k
 static bool check_points(const Reader *reader, const cJSON *place) {
   const Problem *problem = reader->problem;
   for (int i = 0; i < problem->points.count; i++) {
-    const int64_t columns = sizes_columns(&problem->points.items[i]);
-    if (routine_fits_columns(&problem->routines[FORWARD], problem->dims[problem->rank - 1], columns, reader->error))
+    if (routine_fits_sizes(&problem->routines[FORWARD], problem->dims, &problem->points.items[i], reader->error))
       continue;
     reader_place_error(reader, place);
     return false;
@@ -86,12 +85,14 @@ static bool read_problem(const Reader *reader, cJSON *root) {
   if (!read_members(reader, root, SPEC_KEYS, KEY_COUNT, keys) || !read_labels(reader, root, keys)) return false;
   if (!keys[KEY_SHAPE]) return REFUSE(reader, root, "\"shape\" is missing, such as \"[M,D]\" or [1024, 4096]");
   if (!keys[KEY_DTYPE]) return REFUSE(reader, root, "\"dtype\" is missing: fp16, bf16 or fp32");
-  if (!read_shape(reader, keys[KEY_SHAPE], keys[KEY_SIZES]) ||
+  problem->states_row = states_row(keys);
+  if (!read_shape(reader, keys[KEY_SHAPE], keys[KEY_SIZES]) || !read_over(reader, keys) ||
       !read_real_dtype(reader, keys[KEY_DTYPE], &problem->dtype))
     return false;
   if (!keys[KEY_FORMULA]) lowercase_operand_names(keys);
   problem->written.graph = graph_new(reader->arena, problem->rank - 1);
-  if (!(keys[KEY_FORMULA] ? read_formula(reader, keys) : read_flags(reader, keys)) ||
+  problem->written.graph.over = problem->over;
+  if (!(keys[KEY_FORMULA] ? read_formula(reader, keys) : read_flags(reader, keys)) || !check_spatial(reader, keys) ||
       !read_in_place(reader, keys[KEY_IN_PLACE]))
     return false;
   problem->routines[FORWARD] = routine_canonical(reader->arena, &problem->written, graph_expand_start);

@@ -5,7 +5,7 @@
 #include "schedule/legality.h"
 
 bool winner_variant(const Winner *winner, const Task *task, Variant *variant) {
-  const Profile profile = routine_profile(task_routine(task), sizes_columns(&task->sizes));
+  const Profile profile = routine_profile(task_routine(task), &task->sizes);
   Error ignored;
   return variant_parse(winner->variant, variant, &ignored) && !variant_objection(variant, &profile);
 }

@@ -67,6 +67,7 @@ static bool refuse_shape(Arena *arena, const Problem *problem, const Tensor *ten
 bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *tensors, const char *source, Sizes *sizes,
                         Error *error) {
   sizes->rank = problem->rank;
+  sizes->over = problem->over;
   for (int dim = 0; dim < problem->rank; dim++) sizes->of[dim] = UNKNOWN_SIZE;
   for (int i = 0; i < problem->written.operands.count; i++) {
     const Operand *operand = routine_operand(&problem->written, i);
@@ -86,8 +87,7 @@ bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *ten
   }
   if (elements > (double)MAX_ELEMENTS)
     return FAIL_INPUT(error, "%s: these sizes make more than the limit of 2^46 elements", source);
-  return routine_fits_columns(&problem->routines[FORWARD], problem->dims[problem->rank - 1], sizes_columns(sizes),
-                              error) ||
+  return routine_fits_sizes(&problem->routines[FORWARD], problem->dims, sizes, error) ||
          FAIL_WITHIN(error, "%s", source);
 }
 

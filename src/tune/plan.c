@@ -7,7 +7,7 @@
 bool plan_outline(Arena *arena, const Task *task, Plan *plan, Error *error) {
   plan->task = *task;
   plan->ranked = (Variants){0};
-  return kernel_op(arena, task_routine(task), sizes_columns(&task->sizes), &plan->op, error) ||
+  return kernel_op(arena, task_routine(task), &task->sizes, &plan->op, error) ||
          FAIL_WITHIN(error, "%s", task->problem->source);
 }
 

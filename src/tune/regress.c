@@ -77,7 +77,7 @@ static bool prepare(const Regression *run, int index, Error *error) {
   Plan *plan = &rebuild->plan;
   if ((!finding->problem && !read_stored_spec(run, index, error)) ||
       !find_task(run->arena, finding, &plan->task, error) ||
-      !kernel_op(run->arena, task_routine(&plan->task), sizes_columns(&plan->task.sizes), &plan->op, error) ||
+      !kernel_op(run->arena, task_routine(&plan->task), &plan->task.sizes, &plan->op, error) ||
       !variant_parse(finding->stored.variant, &rebuild->variant, error))
     return false;
   if (finding->check_values && !check_options_hash(finding->problem, &plan->check_hash, error)) {

@@ -64,7 +64,7 @@ static bool begin_task(Server *server, const Request *request, Error *error) {
   server->task = (Task){.problem = &server->problem, .direction = request->direction, .sizes = request->sizes};
   return spec_parse(arena, &(SpecText){.source = "spec", .directory = directory, .text = {text, request->spec_bytes}},
                     (Strings){0}, &server->problem, error) &&
-         kernel_op(arena, task_routine(&server->task), sizes_columns(&request->sizes), &server->op, error) &&
+         kernel_op(arena, task_routine(&server->task), &request->sizes, &server->op, error) &&
          (rig_is_open(&server->rig) || rig_open(&server->rig_arena, &request->settings.device,
                                                 request->settings.timeout_seconds, &server->rig, error));
 }

@@ -56,7 +56,7 @@ bool winner_staleness(Arena *arena, const Choice *choice, const char **reason, E
   NvrtcInfo nvrtc;
   Cubin cubin;
   *reason = NULL;
-  if (!kernel_op(arena, task_routine(&choice->task), sizes_columns(&choice->task.sizes), &op, error)) return false;
+  if (!kernel_op(arena, task_routine(&choice->task), &choice->task.sizes, &op, error)) return false;
   const bool same_source = strcmp(variant_source_hash(&op, &choice->variant).hex, winner->source_hash) == 0;
   // The winner serves whether or not this machine can compile for the GPU that it came from.
   Error ignored;

@@ -58,8 +58,7 @@ static void use_problem(Arena *arena, const Problem *problem) {
   for (int direction = 0; direction < problem->direction_count; direction++) {
     KernelOp op;
     Error error;
-    accepted(kernel_op(arena, &problem->routines[direction], sizes_columns(problem->points.items), &op, &error), "",
-             &error);
+    accepted(kernel_op(arena, &problem->routines[direction], problem->points.items, &op, &error), "", &error);
   }
 }
 

@@ -23,7 +23,7 @@ static Call call_of(const char *changes, const char *variant_name) {
   const Problem *problem = problem_of(RMS, changes);
   Call call = {&problem->routines[problem->direction_count - 1], .sizes = {2, 8, 256},
                .workspace = memory[MAX_ROUTINE_OPERANDS]};
-  const Profile profile = routine_profile(call.routine, 256);
+  const Profile profile = routine_profile(call.routine, &(Sizes){.rank = 1, .of = {256}});
   Variant variant;
   EXPECT_OK(variant_parse(variant_name, &variant, error));
   assert_null(variant_objection(&variant, &profile));
@@ -113,7 +113,7 @@ TEST(the_tuned_strides_decide_which_kernel_is_timed) {
       [ACCESS_PACKED] = "x.strides=[8192,264,1]", [ACCESS_STRIDED] = "x.strides=[8192,260,1]"};
   for (Access access = 0; access < ACCESS_COUNT; access++) {
     const Task task = first_task(problem_of(RMS, changes[access]), FORWARD);
-    const Profile profile = routine_profile(task_routine(&task), 256);
+    const Profile profile = routine_profile(task_routine(&task), &(Sizes){.rank = 1, .of = {256}});
     Variant variant;
     EXPECT_OK(variant_parse(RESIDENT, &variant, error));
     assert_int_equal(tuned_access(&profile, &variant, &task.sizes), access);

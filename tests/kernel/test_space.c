@@ -7,7 +7,7 @@
 #include "schedule/schedules.h"
 #include "schedule/shortlist.h"
 
-static Profile profile_of(const Task *task) { return routine_profile(task_routine(task), sizes_columns(&task->sizes)); }
+static Profile profile_of(const Task *task) { return routine_profile(task_routine(task), &task->sizes); }
 
 static bool try_ranking(const Task *task, Variants *variants) {
   const Profile profile = profile_of(task);
@@ -23,7 +23,7 @@ static Variants ranked(Task task) {
 
 static void expect_variants_at(const Problem *problem, int64_t columns) {
   for (Direction direction = 0; direction < DIRECTION_COUNT; direction++) {
-    const Task task = {problem, direction, {3, {2, 8, columns}}};
+    const Task task = {problem, direction, {.rank = 3, .of = {2, 8, columns}}};
     const Variants variants = ranked(task);
     for (int i = 0; i < variants.count; i++) {
       assert_true(columns % variants.items[i].on[AXIS_VECTOR] == 0 || variants.items[i].on[AXIS_COPY] == COPY_REALIGN);

@@ -4,8 +4,8 @@
 #include "schedule/occupancy.h"
 
 static int blocks(int arch, const char *variant_words, int64_t rows, int registers) {
-  const Task task = {problem_of(RMS, ""), FORWARD, {3, {1, rows, 1024}}};
-  const Profile profile = routine_profile(task_routine(&task), 1024);
+  const Task task = {problem_of(RMS, ""), FORWARD, {.rank = 3, .of = {1, rows, 1024}}};
+  const Profile profile = routine_profile(task_routine(&task), &(Sizes){.rank = 1, .of = {1024}});
   const GpuLimits gpu = gpu_typical(arch);
   Variant variant;
   EXPECT_OK(variant_parse(variant_words, &variant, error));

@@ -40,11 +40,13 @@ TEST(backward_reads_and_writes_no_more_than_it_must) {
 }
 
 TEST(a_residual_norm_moves_four_tensors_and_the_weight_twice) {
-  assert_int_equal(routine_bytes(backward_of("residual=true"), &(Sizes){3, {2, 8, 256}}),
+  assert_int_equal(routine_bytes(backward_of("residual=true"), &(Sizes){.rank = 3, .of = {2, 8, 256}}),
                    2 * (4 * 2 * 8 * 256 + 2 * 256));
 }
 
-static int reductions(const char *changes) { return routine_profile(backward_of(changes), 256).reductions; }
+static int reductions(const char *changes) {
+  return routine_profile(backward_of(changes), &(Sizes){.rank = 1, .of = {256}}).reductions;
+}
 
 TEST(stored_statistics_and_unwanted_gradients_cost_no_reductions) {
   assert_int_equal(reductions("norm=layer"), 4);

@@ -158,7 +158,7 @@ static const char *random_flags(void) {
 static const char *source_of(const Problem *problem, Direction direction) {
   KernelOp op;
   Variant variant;
-  EXPECT_OK(kernel_op(arena, &problem->routines[direction], sizes_columns(problem->points.items), &op, error));
+  EXPECT_OK(kernel_op(arena, &problem->routines[direction], problem->points.items, &op, error));
   EXPECT_OK(variant_parse("persistent threads=32 rows=2 vector=4 grid=8", &variant, error));
   return module_source(arena, &op, &variant, ACCESS_PACKED, TARGET_GPU);
 }
