@@ -5,7 +5,6 @@
 
 #include "base/integers.h"
 #include "base/text.h"
-#include "reference/evaluate.h"
 
 // An fp32 result always has several allowed values. Up to this relative range, it counts as having one.
 static const double TIGHT_FP32_RANGE = 0x1p-11;
@@ -57,6 +56,12 @@ static double tight_range(const Operand *output) {
   return output->dtype == DTYPE_FP32 ? TIGHT_FP32_RANGE : 0;
 }
 
+static int64_t compared_column(const Fixture *fixture, int operand, int64_t n) {
+  const Operand *output = routine_operand(fixture->routine, operand);
+  return output->role == ROLE_SUM ? sum_column_at(&fixture->buffers[operand].sum, n)
+                                  : column_at(&fixture->sample.columns, view_span(&output->view), n);
+}
+
 // Judges one row of an output, and leaves the kernel's own values in `bounds`.
 static void judge(Comparison *comparison, int operand, int64_t sample, Bound *bounds, int64_t count) {
   const Operand *output = routine_operand(comparison->fixture->routine, operand);
@@ -81,8 +86,8 @@ static void judge(Comparison *comparison, int operand, int64_t sample, Bound *bo
     if (comparison->misses++ == 0 || badness > comparison->worst.badness) {
       comparison->worst = (Miss){.badness = badness,
                                  .operand = operand,
-                                 .row = comparison->fixture->samples[sample],
-                                 .column = column,
+                                 .row = comparison->fixture->sample.rows[sample],
+                                 .column = compared_column(comparison->fixture, operand, column),
                                  .got = got,
                                  .bound = bound};
     }
@@ -91,10 +96,17 @@ static void judge(Comparison *comparison, int operand, int64_t sample, Bound *bo
 
 static void on_output(void *context, int operand, Bound *bounds, int64_t count) {
   Comparison *comparison = context;
-  const Operand *output = routine_operand(comparison->fixture->routine, operand);
-  if (!comparison->fixture->buffers[operand].pages) return;
-  if (output->role == ROLE_SUM) {
-    add_to_totals(output, bounds, count, comparison->totals[operand][comparison->sample]);
+  const Fixture *fixture = comparison->fixture;
+  const Buffer *buffer = &fixture->buffers[operand];
+  if (!buffer->pages) return;
+  if (routine_operand(fixture->routine, operand)->role == ROLE_SUM) {
+    BoundSum *totals = comparison->totals[operand][comparison->sample];
+    const BoundSum *of_long_row = fixture->totals ? fixture->totals[comparison->sample].sums[operand] : NULL;
+    if (of_long_row) {
+      bound_sums_join(totals, of_long_row, buffer->sum.count);
+    } else {
+      add_to_totals(&buffer->sum, &fixture->sample.columns, bounds, totals);
+    }
     if (isfinite(bounds[0].high - bounds[0].low)) comparison->tight_outputs |= 1ULL << operand;
   } else {
     judge(comparison, operand, comparison->sample, bounds, count);
@@ -104,19 +116,18 @@ static void on_output(void *context, int operand, Bound *bounds, int64_t count) 
 // The first sample that adds to the same row of a sum.
 static int64_t first_sharing(const Fixture *fixture, const int64_t *own_rows, int64_t sample) {
   int64_t first = 0;
-  while (first < fixture->sample_count && own_rows[first] != own_rows[sample]) first++;
+  while (first < fixture->sample.row_count && own_rows[first] != own_rows[sample]) first++;
   return first;
 }
 
 static void allot_totals(Comparison *comparison, int operand) {
   const Fixture *fixture = comparison->fixture;
-  int64_t *own_rows = NEW(comparison->arena, int64_t, fixture->sample_count);
-  BoundSum **totals = comparison->totals[operand] = NEW(comparison->arena, BoundSum *, fixture->sample_count);
-  for (int64_t i = 0; i < fixture->sample_count; i++) {
-    own_rows[i] =
-        view_row_of(&routine_operand(fixture->routine, operand)->view, &fixture->scenario.sizes, fixture->samples[i]);
+  int64_t *own_rows = NEW(comparison->arena, int64_t, fixture->sample.row_count);
+  BoundSum **totals = comparison->totals[operand] = NEW(comparison->arena, BoundSum *, fixture->sample.row_count);
+  for (int64_t i = 0; i < fixture->sample.row_count; i++) {
+    own_rows[i] = digits_own(&fixture->buffers[operand].sum.map.rows, fixture->sample.rows[i]);
     const int64_t first = first_sharing(fixture, own_rows, i);
-    totals[i] = first < i ? totals[first] : NEW(comparison->arena, BoundSum, fixture->buffers[operand].probe.columns);
+    totals[i] = first < i ? totals[first] : NEW(comparison->arena, BoundSum, fixture->buffers[operand].values);
   }
 }
 
@@ -137,7 +148,7 @@ static bool totals_are_finite(BoundSum *const *totals, int64_t samples, int64_t 
 
 static void judge_sums(Comparison *comparison, int operand) {
   const Fixture *fixture = comparison->fixture;
-  const int64_t columns = fixture->buffers[operand].probe.columns, count = fixture->sample_count;
+  const int64_t columns = fixture->buffers[operand].values, count = fixture->sample.row_count;
   BoundSum **totals = comparison->totals[operand];
   // Where the formula is undefined for some values, zero times NaN from a row that was not compared may be in a sum.
   const bool some_rows_skipped = count < sizes_rows(&fixture->scenario.sizes);
@@ -150,7 +161,7 @@ static void judge_sums(Comparison *comparison, int operand) {
   for (int64_t i = 0; i < count; i++) {
     if (repeats_totals(totals, i)) continue;
     for (int64_t column = 0; column < columns; column++) {
-      const Bound sum = bound_sum_result(&totals[i][column], SUM_CHAIN + fnt_longest_run);
+      const Bound sum = bound_sum_result(&totals[i][column], (SumOrder){.chain = SUM_CHAIN + fnt_longest_run});
       bounds[column] = bound_round(routine_operand(fixture->routine, operand)->dtype, sum);
     }
     judge(comparison, operand, i, bounds, columns);
@@ -169,11 +180,9 @@ static bool report_worst_miss(const Comparison *comparison, Error *error) {
   const Miss *miss = &comparison->worst;
   const Sizes *sizes = &comparison->fixture->scenario.sizes;
   const Operand *output = routine_operand(comparison->fixture->routine, miss->operand);
-  int64_t index[MAX_DIMS] = {0};
-  for (int i = 0; i < output->view.rank; i++) {
-    const int dim = output->view.entries[i].dim;
-    if (dim != DIM_ONE) index[i] = dim == sizes->rank - 1 ? miss->column : sizes_coordinate(sizes, miss->row, dim);
-  }
+  const ElementMap map = element_map(&output->view, sizes);
+  int64_t index[MAX_DIMS];
+  element_index(&map, miss->row, miss->column, index);
   return FAIL(error, STATUS_FAILED,
               "%s%s is %.9g, outside its bound [%.9g, %.9g] around %.9g; wrong elements in all: %" PRId64, output->name,
               integers_text(comparison->arena, index, output->view.rank), miss->got, miss->bound.low, miss->bound.high,
@@ -184,7 +193,7 @@ static Hash hash_results(Arena *arena, const Fixture *fixture) {
   Text hashes = {.arena = arena};
   for (int i = 0; i < fixture->routine->operands.count; i++) {
     const Buffer *buffer = &fixture->buffers[i];
-    const size_t bytes = fixture->sample_count * buffer->probe.columns * buffer->probe.element_bytes;
+    const size_t bytes = fixture->sample.row_count * buffer->values * buffer->probe.element_bytes;
     if (buffer->pages && operand_is_written(routine_operand(fixture->routine, i)))
       text_put(&hashes, hash_bytes(buffer->samples, bytes).hex);
   }
@@ -195,11 +204,16 @@ static void judge_rows(Comparison *comparison) {
   const Fixture *fixture = comparison->fixture;
   const Routine *routine = fixture->routine;
   Conditions *conditions = fixture->scenario.conditions;
-  Evaluator *evaluator = evaluator_new(comparison->arena, routine, &fixture->scenario.sizes);
+  Evaluator *evaluator =
+      evaluator_new(comparison->arena, routine, &fixture->scenario.sizes, fixture->sample.columns.count);
   Sides *untaken = NEW(comparison->arena, Sides, routine->graph.nodes.count);
-  for (; comparison->sample < fixture->sample_count; comparison->sample++) {
-    RowRequest request = {
-        .row = fixture->samples[comparison->sample], .on_output = on_output, .context = comparison, .untaken = untaken};
+  for (; comparison->sample < fixture->sample.row_count; comparison->sample++) {
+    RowRequest request = {.row = fixture->sample.rows[comparison->sample],
+                          .columns = fixture->sample.columns,
+                          .reductions = fixture->totals ? fixture->totals[comparison->sample].reductions : NULL,
+                          .on_output = on_output,
+                          .context = comparison,
+                          .untaken = untaken};
     for (int i = 0; i < routine->operands.count; i++)
       request.elements[i] = fixture_sample(fixture, i, comparison->sample);
     if (conditions) memcpy(untaken, conditions->untaken, routine->graph.nodes.count * sizeof *untaken);
@@ -214,7 +228,7 @@ static bool compare_all(Comparison *comparison, Error *error) {
   const Routine *routine = fixture->routine;
   for (int i = 0; i < routine->operands.count; i++) {
     if (!operand_is_written(routine_operand(routine, i)) || !fixture->buffers[i].pages) continue;
-    if (!(fixture->sample_count ? fixture_collect(fixture, i, error) : check_empty_sum(fixture, i, error)))
+    if (!(fixture->sample.row_count ? fixture_collect(fixture, i, error) : check_empty_sum(fixture, i, error)))
       return false;
     if (routine_operand(routine, i)->role == ROLE_SUM) allot_totals(comparison, i);
   }
@@ -222,6 +236,8 @@ static bool compare_all(Comparison *comparison, Error *error) {
   for (int i = 0; i < fixture->right_results.count; i++) {
     if (strcmp(fixture->right_results.items[i].hex, results.hex) == 0) return true;
   }
+  // Long rows are not worked through again for values that have passed in another arrangement.
+  if (fixture->sample.columns.listed && !fixture->totals) return FAIL(error, STATUS_FAILED, "%s", OTHER_BITS);
   judge_rows(comparison);
   for (int i = 0; i < routine->operands.count; i++) {
     if (comparison->totals[i]) judge_sums(comparison, i);

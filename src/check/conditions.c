@@ -7,8 +7,8 @@ static const bool *find_varying(Arena *arena, const Graph *graph) {
   bool *varies = NEW(arena, bool, graph->nodes.count);
   for (NodeId id = 0; id < graph->nodes.count; id++) {
     const Node node = graph_node(graph, id);
-    varies[id] =
-        node.op == OP_INPUT || ((node.op == OP_INDEX || node.op == OP_SIZE) && node.index != graph->column_dim);
+    varies[id] = node.op == OP_INPUT || ((node.op == OP_INDEX || node.op == OP_SIZE) &&
+                                         !is_fixed_dim(graph->over, graph->column_dim + 1, node.index));
     for (int i = 0; i < node_arity(node); i++) varies[id] |= varies[node.args[i]];
   }
   return varies;

@@ -12,6 +12,8 @@ enum { MOST_BOUNDARY_DRAWS = 27 };  // three inputs with three boundary values e
 static const double INT8_SPREAD = 40, INT32_SPREAD = 1000;
 // One positive value for many columns is a scale or an eps: small enough that codes use their range.
 static const double SCALE_SIZE = 0.04;
+// How far apart the means of channels lie, in deviations.
+static const float CHANNEL_SPREAD = 100;
 // Each operand's seeds lie this many bits apart, clear of the user's.
 enum { OPERAND_SEED_SHIFT = 32 };
 
@@ -92,6 +94,7 @@ void choose_data(const Task *task, int operand, DataKind kind, uint64_t seed, Pr
     chosen = (Distribution){.uniform = true, .centre = size, .spread = size / 2};
   } else if (operand_is_streamed(input) && dtype_is_real(input->dtype)) {
     probe->row_kinds = row_kinds(kind);
+    if (kind == DATA_CHANNELS) probe->channel_spread = CHANNEL_SPREAD;
   }
   if (!stated && kind == DATA_BOUNDARY) {
     find_boundary_values(routine, operand, probe);

@@ -1,27 +1,13 @@
 #include "check/fixture.h"
 
+#include <string.h>
+
 #include "base/integers.h"
 
-// What the reference works through in a few hundredths of a second.
-enum { COMPARED_ELEMENTS = 1 << 16, FEWEST_COMPARED_ROWS = 3, MOST_COMPARED_ROWS = 4096 };
+// Of a sum along a long row.
+enum { MOST_COMPARED_TOTALS = 4096 };
 
-// The first row, the last, and one from each stretch between.
-static void choose_samples(Fixture *fixture) {
-  const Scenario *scenario = &fixture->scenario;
-  const int64_t rows = sizes_rows(&scenario->sizes);
-  const int64_t affordable = smaller(COMPARED_ELEMENTS / sizes_columns(&scenario->sizes), MOST_COMPARED_ROWS);
-  const int64_t needed = larger(scenario->compared_rows, FEWEST_COMPARED_ROWS);
-  const int64_t count = smaller(rows, larger(needed, affordable));
-  fixture->sample_count = count;
-  fixture->samples = NEW(fixture->arena, int64_t, count);
-  uint64_t state = scenario->seed;
-  for (int64_t i = 1; i < count; i++) {
-    const int64_t start = (int64_t)((__int128)rows * i / count), end = (int64_t)((__int128)rows * (i + 1) / count);
-    fixture->samples[i] = i == count - 1 ? rows - 1 : start + (int64_t)(random_next(&state) % (end - start));
-  }
-}
-
-static size_t row_bytes(const Buffer *buffer) { return (size_t)buffer->probe.columns * buffer->probe.element_bytes; }
+static size_t row_bytes(const Buffer *buffer) { return (size_t)buffer->values * buffer->probe.element_bytes; }
 
 const void *fixture_sample(const Fixture *fixture, int operand, int64_t sample) {
   const Buffer *buffer = &fixture->buffers[operand];
@@ -29,19 +15,48 @@ const void *fixture_sample(const Fixture *fixture, int operand, int64_t sample) 
   return buffer->pages ? buffer->samples + sample * row_bytes(buffer) : NULL;
 }
 
-static Probe sample_probe(const Fixture *fixture, const Buffer *buffer) {
-  Probe probe = buffer->probe;
-  probe.rows = buffer->sample_rows;
-  probe.count = fixture->sample_count;
+// Visits neighbouring columns of the sample rows.
+static Probe along_samples(const Fixture *fixture, int operand, const Columns *columns) {
+  Probe probe = fixture->buffers[operand].probe;
+  probe.rows = fixture->listed_rows;
+  probe.count = fixture->sample.row_count;
+  probe.span = view_span(&routine_operand(fixture->routine, operand)->view);
+  probe.values = span_count((int)probe.span, columns->count);
+  probe.first_column = columns->first;
   return probe;
 }
 
-bool fixture_collect(Fixture *fixture, int operand, Error *error) {
-  Buffer *buffer = &fixture->buffers[operand];
-  Probe probe = sample_probe(fixture, buffer);
+static bool download_listed(Fixture *fixture, Probe probe, void *to, Error *error) {
+  const Device *device = fixture->rig->device;
+  const size_t bytes = (size_t)probe.count * probe.values * probe.element_bytes;
+  if (bytes > fixture->staging_bytes) {
+    if (!device->allocate(fixture->arena, bytes, &fixture->staging, error)) return false;
+    fixture->staging_bytes = bytes;
+  }
   probe.result = fixture->staging;
-  return rig_probe(fixture->rig, PROBE_COLLECT, &probe, error) &&
-         fixture->rig->device->download(buffer->samples, probe.result, probe.count * row_bytes(buffer), error);
+  return bytes == 0 ||
+         (rig_probe(fixture->rig, PROBE_COLLECT, &probe, error) && device->download(to, probe.result, bytes, error));
+}
+
+bool fixture_collect(Fixture *fixture, int operand, Error *error) {
+  return download_listed(fixture, fixture->buffers[operand].sample_probe, fixture->buffers[operand].samples, error);
+}
+
+static bool upload_list(const Fixture *fixture, const int64_t *list, int64_t count, Address *address, Error *error) {
+  const Device *device = fixture->rig->device;
+  return device->allocate(fixture->arena, count * sizeof *list, address, error) &&
+         device->upload(*address, list, count * sizeof *list, error);
+}
+
+// The channels are the dimension that is cut, or else the row's first.
+static void find_channels(const Sizes *sizes, Probe *probe) {
+  const Over over = sizes->over;
+  const int dim = over.runs ? over.cut_dim : is_spatial(over) ? __builtin_ctz(over.dims) : sizes->rank - 1;
+  probe->channels = sizes->of[dim] / larger(over.runs, 1);
+  probe->channel_columns = 1;
+  for (int inner = dim + 1; inner < sizes->rank; inner++) {
+    if (row_has_dim(over, sizes->rank, inner)) probe->channel_columns *= sizes->of[inner];
+  }
 }
 
 static bool write_input(Fixture *fixture, int operand, Error *error) {
@@ -54,13 +69,45 @@ static bool write_input(Fixture *fixture, int operand, Error *error) {
       return fixture->rig->device->upload(buffer->probe.address, tensor->elements, tensor_bytes(tensor), error);
   }
   Probe probe = buffer->probe;
-  // With no gradient from the other rows, the samples alone make up a sum over rows.
-  if (input->is_gradient && routine_sum_count(fixture->routine) > 0) {
+  // With no gradient from the other rows, the samples alone make up a sum over rows. And hard rows are no use
+  // elsewhere.
+  const bool is_zero_elsewhere = input->is_gradient && routine_sum_count(fixture->routine) > 0;
+  const bool is_plain_elsewhere = has_row_kinds(scenario->data) && operand_is_streamed(input);
+  if ((is_zero_elsewhere || is_plain_elsewhere) && fixture->sample.row_count < sizes_rows(&scenario->sizes)) {
+    if (!is_zero_elsewhere) choose_data(fixture->task, operand, DATA_PLAIN, scenario->seed, &probe);
     if (!rig_probe(fixture->rig, PROBE_DRAW, &probe, error)) return false;
-    probe = sample_probe(fixture, buffer);
+    const Columns all = whole_row(&scenario->sizes);
+    probe = along_samples(fixture, operand, &all);
   }
+  probe.skipped_kinds = scenario->skipped_kinds;
+  find_channels(&scenario->sizes, &probe);
   choose_data(fixture->task, operand, scenario->data, scenario->seed, &probe);
   return rig_probe(fixture->rig, PROBE_DRAW, &probe, error);
+}
+
+// A sum is compared at one column for each of its totals, and any other operand at the sample's columns.
+static bool choose_elements(Fixture *fixture, int index, Error *error) {
+  const Operand *operand = routine_operand(fixture->routine, index);
+  const Sizes *sizes = &fixture->scenario.sizes;
+  Buffer *buffer = &fixture->buffers[index];
+  Probe *probe = &buffer->sample_probe;
+  *probe = along_samples(fixture, index, &fixture->sample.columns);
+  probe->listed_columns = fixture->listed_columns;
+  if (operand->role == ROLE_SUM) {
+    buffer->sum =
+        sum_columns(&operand->view, sizes, fixture->listed_columns ? MOST_COMPARED_TOTALS : sizes_columns(sizes));
+    int64_t *columns = NEW(fixture->arena, int64_t, buffer->sum.count);
+    for (int64_t i = 0; fixture->sample.row_count > 0 && i < buffer->sum.count; i++)
+      columns[i] = sum_column_at(&buffer->sum, i);
+    Address listed;
+    if (!upload_list(fixture, columns, buffer->sum.count, &listed, error)) return false;
+    probe->listed_columns = listed;
+    probe->values = buffer->sum.count;
+    probe->span = SPAN_COLUMN;
+  }
+  buffer->values = probe->values;
+  buffer->samples = arena_alloc(fixture->arena, fixture->sample.row_count, row_bytes(buffer));
+  return true;
 }
 
 static bool allocate_buffer(Fixture *fixture, int index, Error *error) {
@@ -83,14 +130,7 @@ static bool allocate_buffer(Fixture *fixture, int index, Error *error) {
   fixture->values[index] = (fnt_value){.address = buffer->placement.bytes ? (void *)buffer->probe.address : NULL,
                                        .strides = buffer->placement.strides,
                                        .scalar = 0};
-
-  int64_t *own_rows = NEW(fixture->arena, int64_t, fixture->sample_count);
-  for (int64_t i = 0; i < fixture->sample_count; i++)
-    own_rows[i] = view_row_of(&operand->view, &scenario->sizes, fixture->samples[i]);
-  buffer->samples = arena_alloc(fixture->arena, fixture->sample_count, row_bytes(buffer));
-  const size_t list_bytes = fixture->sample_count * sizeof *own_rows;
-  return device->allocate(fixture->arena, list_bytes, &buffer->sample_rows, error) &&
-         device->upload(buffer->sample_rows, own_rows, list_bytes, error);
+  return choose_elements(fixture, index, error);
 }
 
 static bool set_up_operand(Fixture *fixture, int index, Error *error) {
@@ -112,18 +152,50 @@ static bool set_up_operand(Fixture *fixture, int index, Error *error) {
                      &buffer->untouched, error));
 }
 
+static bool read_columns(void *context, int operand, int64_t row, const Columns *columns, void *to, Error *error) {
+  Fixture *fixture = context;
+  if (routine_operand(fixture->routine, operand)->role == ROLE_SCALAR) {
+    memcpy(to, &fixture->values[operand].scalar, sizeof(float));
+    return true;
+  }
+  Probe probe = along_samples(fixture, operand, columns);
+  for (const int64_t *listed = fixture->sample.rows; *listed != row; listed++) probe.rows += sizeof *listed;
+  probe.count = 1;
+  return download_listed(fixture, probe, to, error);
+}
+
+// Before any kernel runs, since one may overwrite its inputs.
+static bool total_long_rows(Fixture *fixture, Error *error) {
+  LongRows rows = {.routine = fixture->routine,
+                   .sizes = &fixture->scenario.sizes,
+                   .source = {.read = read_columns, .context = fixture}};
+  for (int i = 0; i < fixture->routine->operands.count; i++) {
+    const Operand *operand = routine_operand(fixture->routine, i);
+    const Buffer *buffer = &fixture->buffers[i];
+    if (operand->role == ROLE_INPUT && !buffer->pages) rows.source.null_inputs |= 1ULL << i;
+    if (operand->role == ROLE_SUM && buffer->pages && buffer->sum.map.span != SPAN_ROW) rows.sums[i] = &buffer->sum;
+  }
+  fixture->totals = NEW(fixture->arena, RowTotals, fixture->sample.row_count);
+  return long_rows_total(fixture->arena, &rows, fixture->sample.rows, fixture->sample.row_count, fixture->totals,
+                         error);
+}
+
 bool fixture_new(Arena *arena, const Rig *rig, const Task *task, const Scenario *scenario, Fixture *fixture,
                  Error *error) {
   *fixture = (Fixture){.arena = arena, .rig = rig, .task = task, .routine = task_routine(task), .scenario = *scenario};
-  choose_samples(fixture);
+  const SampleRequest request = {
+      .seed = scenario->seed, .rows = scenario->compared_rows, .is_screening = scenario->is_screening};
+  const Sample *sample = &fixture->sample;
+  fixture->sample = sample_new(arena, fixture->routine, &scenario->sizes, request);
   if (scenario->known_right) *PUSH(arena, &fixture->right_results) = *scenario->known_right;
-  if (!rig->device->allocate(arena, fixture->sample_count * sizes_columns(&scenario->sizes) * sizeof(float),
-                             &fixture->staging, error))
+  if (!upload_list(fixture, sample->rows, sample->row_count, &fixture->listed_rows, error) ||
+      (sample->columns.listed &&
+       !upload_list(fixture, sample->columns.listed, sample->columns.count, &fixture->listed_columns, error)))
     return false;
   for (int i = 0; i < fixture->routine->operands.count; i++) {
     if (!set_up_operand(fixture, i, error)) return false;
   }
-  return true;
+  return !sample->columns.listed || scenario->known_right || total_long_rows(fixture, error);
 }
 
 bool fixture_reset(Fixture *fixture, uint8_t filler, Error *error) {

@@ -6,6 +6,8 @@
 #include "check/data.h"
 #include "check/kernels.h"
 #include "check/placement.h"
+#include "check/sample.h"
+#include "reference/long_row.h"
 #include "tensor/tensor.h"
 
 enum { EVERY_OPERAND = -1 };
@@ -18,10 +20,12 @@ typedef struct {
   Arrangement arrangement;
   int arranged_operand;  // the only one that has that arrangement, or EVERY_OPERAND
   DataKind data;
+  int skipped_kinds;        // of hard rows, which an earlier scenario had
   const Tensors *given;     // the inputs, in place of drawn ones
   uint64_t null_gradients;  // a bit for each operand that may be null, and is
   int grid;                 // in place of the variant's, to make few rows loop
   int64_t compared_rows;    // at least; more if they are narrow
+  bool is_screening;        // many variants take it, so fewer columns of a spatial row are compared
   int extra_runs;
   uint64_t seed;
   const Hash *known_right;  // results that passed for the same values in another arrangement; may be null
@@ -35,9 +39,11 @@ typedef struct {
   Placement placement;
   int owner;  // the operand whose memory it is: itself, an input that it overwrites, or its twin
   Probe probe;
-  Address sample_rows;  // its own row for each sample
-  char *samples;        // those rows, on the host
-  Survey untouched;     // of an input's pages
+  SumColumns sum;      // of a sum: those of its elements along a row that are compared
+  int64_t values;      // how many of its elements are compared in each sample row
+  Probe sample_probe;  // visits those
+  char *samples;       // and here they are on the host
+  Survey untouched;    // of an input's pages
 } Buffer;
 
 // A scenario made real: every operand allocated and every input drawn, on the device. Only the sample rows ever come
@@ -48,10 +54,13 @@ typedef struct {
   const Task *task;
   const Routine *routine;
   Scenario scenario;
-  int64_t *samples, sample_count;  // the rows that are compared with the reference, in order
+  Sample sample;
+  Address listed_rows, listed_columns;  // the sample's, on the device
+  RowTotals *totals;                    // of each sample row, if only some of its columns are compared
   Buffer buffers[MAX_ROUTINE_OPERANDS];
   fnt_value values[MAX_ROUTINE_OPERANDS];
-  Address staging;  // where sample rows are packed together, to be downloaded
+  Address staging;  // where elements are packed together, to be downloaded
+  size_t staging_bytes;
   Address workspace;
   size_t workspace_bytes;
   LIST(Hash) right_results;  // of the sample rows; the same bits need not meet the reference twice

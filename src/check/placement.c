@@ -1,8 +1,12 @@
 #include "check/placement.h"
 
+#include <stdlib.h>
+
 #include "base/integers.h"
+#include "tensor/element_map.h"
 
 enum { ALIGNED_ELEMENTS = 16 };
+enum { WALK_STEPS = 64 };  // enough that finding where a walk starts is lost in it
 
 // Lists the view's entries from the fastest-moving on, and ends with -1. For [B,T,D] that is D,T,B; or B,T,D if
 // transposed; or D,B,T for every other padded operand.
@@ -43,35 +47,69 @@ Placement place_operand(const Operand *operand, const Sizes *sizes, Arrangement 
   return placement;
 }
 
+static int by_stride(const void *a, const void *b) {
+  const int64_t first = llabs(((const ProbeDim *)a)->stride), second = llabs(((const ProbeDim *)b)->stride);
+  return (first > second) - (first < second);
+}
+
+static bool continues(const ProbeDim *inner, const ProbeDim *outer) {
+  return outer->stride == inner->size * inner->stride && outer->row_step == inner->size * inner->row_step &&
+         outer->column_step == inner->size * inner->column_step;
+}
+
+// Puts the dimensions in the order of memory, joins those that run on from each other, and walks the longest.
+static void plan_walks(Probe *probe) {
+  qsort(probe->dims, probe->rank, sizeof *probe->dims, by_stride);
+  int last = 0;
+  for (int i = 1; i < probe->rank; i++) {
+    if (continues(&probe->dims[last], &probe->dims[i])) {
+      probe->dims[last].size *= probe->dims[i].size;
+    } else {
+      probe->dims[++last] = probe->dims[i];
+    }
+  }
+  if (probe->rank == 0) probe->dims[0] = (ProbeDim){.size = 1, .column_step = 1};
+  probe->rank = last + 1;
+  int64_t elements = 1, inside = 1;
+  for (int i = 0; i < probe->rank; elements *= probe->dims[i++].size) {
+    if (probe->dims[i].size <= probe->dims[probe->walked].size) continue;
+    probe->walked = i;
+    inside = elements;
+  }
+  if (elements == 0) return;
+  const int64_t length = probe->dims[probe->walked].size;
+  probe->lanes = smaller(divide_up(PROBE_THREADS, inside), length);
+  probe->steps = WALK_STEPS;
+  probe->count = elements / length * probe->lanes * divide_up(length, probe->lanes * probe->steps);
+}
+
 Probe probe_of(const Operand *operand, const Sizes *sizes, const int64_t *strides, Address address) {
-  const View *view = &operand->view;
+  const ElementMap map = element_map(&operand->view, sizes);
   Probe probe = {.address = address,
                  .dtype = operand->dtype,
                  .element_bytes = DTYPES[operand->dtype].bytes,
-                 .columns = view_columns(view, sizes_columns(sizes)),
-                 .count = 1};
-  for (int i = 0; i < view->rank; i++) {
-    if (view->entries[i].dim == sizes->rank - 1) {
-      probe.column_stride = strides[i] * probe.element_bytes;
-    } else if (view->entries[i].dim != DIM_ONE) {
-      probe.size[probe.rank] = sizes->of[view->entries[i].dim];
-      probe.count *= probe.size[probe.rank];
-      probe.stride[probe.rank++] = strides[i] * probe.element_bytes;
-    }
+                 .columns = sizes_columns(sizes)};
+  for (int i = 0; i < map.rows.count + map.columns.count; i++) {
+    const bool of_rows = i < map.rows.count;
+    const Digit *digit = of_rows ? &map.rows.of[i] : &map.columns.of[i - map.rows.count];
+    probe.dims[probe.rank++] = (ProbeDim){.size = digit->size,
+                                          .stride = strides[digit->entry] * digit->entry_step * probe.element_bytes,
+                                          .row_step = of_rows ? digit->step : 0,
+                                          .column_step = of_rows ? 0 : digit->step};
   }
+  plan_walks(&probe);
   return probe;
 }
 
 Probe probe_of_pages(Address address, size_t bytes, Dtype dtype) {
   const int element = DTYPES[dtype].bytes;
-  const int64_t pages = (int64_t)bytes / PAGE_BYTES;
-  return (Probe){.address = address,
+  const int64_t elements = (int64_t)bytes / element;
+  Probe probe = {.address = address,
                  .dtype = dtype,
                  .element_bytes = element,
                  .rank = 1,
-                 .size = {pages},
-                 .stride = {PAGE_BYTES},
-                 .columns = PAGE_BYTES / element,
-                 .column_stride = element,
-                 .count = pages};
+                 .dims = {{.size = elements, .stride = element, .column_step = 1}},
+                 .columns = elements};
+  plan_walks(&probe);
+  return probe;
 }

@@ -20,7 +20,7 @@ typedef struct {
 
 // `salt` makes operands differ.
 Placement place_operand(const Operand *operand, const Sizes *sizes, Arrangement arrangement, int salt);
-// An operand's own rows, for the checker's kernels.
+// An operand's elements, for the checker's kernels.
 Probe probe_of(const Operand *operand, const Sizes *sizes, const int64_t *strides, Address address);
 
 // Memory is watched in pages of this size.

@@ -29,8 +29,10 @@ bool rig_open(Arena *arena, const DeviceInfo *info, unsigned timeout_seconds, Ri
 }
 
 bool rig_probe(const Rig *rig, ProbeKernel kernel, const Probe *probe, Error *error) {
-  const int64_t blocks = smaller(
-      probe->count, rig->info.kind == DEVICE_CUDA ? BLOCKS_A_MULTIPROCESSOR * rig->info.limits.multiprocessors : 1);
+  const int64_t threads = probe->rows ? probe->count * probe->values : probe->count;
+  const int64_t blocks =
+      smaller(divide_up(threads, PROBE_THREADS),
+              rig->info.kind == DEVICE_CUDA ? BLOCKS_A_MULTIPROCESSOR * rig->info.limits.multiprocessors : 1);
   const Launch launch = {.kernel = rig->probes[kernel],
                          .blocks = (unsigned)blocks,
                          .threads = PROBE_THREADS,

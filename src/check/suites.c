@@ -1,6 +1,7 @@
 #include "check/suites.h"
 
 #include "base/integers.h"
+#include "check/test_sizes.h"
 #include "reference/run.h"
 #include "tensor/tensor_file.h"
 
@@ -12,10 +13,14 @@ enum {
   EMULATED_BYTES = 1 << 24,  // of one operand at the tuned strides
   PAST_16_BIT_GRID = 65537,
   MOST_EDGE_ELEMENTS = 1 << 26,
+  MOST_EMULATED_EDGE_ELEMENTS = 1 << 21,
+  MOST_HARD_ELEMENTS = 1 << 20,  // that are all compared
+  SEVERAL = 3,
   MOST_MISSING_GRADIENTS = 2,
   FEW_ROWS = 11,  // a prime, so that the last block is seldom full
   VERY_FEW_ROWS = 6,
   OTHER_ROWS = 4,  // shared among the leading dimensions, before an edge case sets one of them
+  OUTER_ROWS = 2,
   LOOPING_GRID = 2,
   GPU_EXTRA_RUNS = 18,
   EMULATOR_EXTRA_RUNS = 1,
@@ -34,20 +39,9 @@ typedef struct {
   Conditions conditions;
 } Check;
 
-// At least this many rows, in as many dimensions as that leaves room for: 11 rows of [B,T,H,D] are 2 x 2 x 3.
-static Sizes with_rows(const Sizes *tuned, int64_t rows) {
-  Sizes sizes = *tuned;
-  for (int dim = 0; dim < sizes.rank - 1; dim++) {
-    const bool takes_the_rest = dim == sizes.rank - 2;
-    const int64_t outer_size = rows >= FEWEST_ROWS ? 2 : 1;
-    sizes.of[dim] = takes_the_rest ? rows : outer_size;
-    rows = divide_up(rows, sizes.of[dim]);
-  }
-  return sizes;
-}
-
-static int64_t few_rows(const Sizes *sizes) {
-  return larger(FEWEST_ROWS, smaller(FEW_ROWS, FEW_ELEMENTS / sizes_columns(sizes)));
+static int64_t few_rows(const Sizes *tuned) {
+  const Sizes one = with_rows(tuned, 1);
+  return larger(FEWEST_ROWS, smaller(FEW_ROWS, FEW_ELEMENTS / sizes_columns(&one)));
 }
 static int64_t very_few_rows(const Sizes *sizes) { return smaller(VERY_FEW_ROWS, few_rows(sizes)); }
 
@@ -56,6 +50,7 @@ Scenario tuned_scenario(const Task *task, const DeviceInfo *device, uint64_t see
                        .sizes = task->sizes,
                        .arrangement = ARRANGE_AS_TUNED,
                        .arranged_operand = EVERY_OPERAND,
+                       .is_screening = true,
                        .seed = seed};
   if (device->kind == DEVICE_CUDA) return scenario;
   const Sizes few = with_rows(&task->sizes, few_rows(&task->sizes));
@@ -108,8 +103,7 @@ static bool same_when_arranged(Check *check, Scenario scenario, const char *titl
   scenario.arranged_operand = operand;
   scenario.known_right = &check->samples;
   return run_scenario(check, scenario) &&
-         (check->checksum == expected ||
-          FAIL(check->error, STATUS_FAILED, "%s: the bits differ from those of contiguous operands", title));
+         (check->checksum == expected || FAIL(check->error, STATUS_FAILED, "%s: %s", title, OTHER_BITS));
 }
 
 static bool shapes(Check *check) {
@@ -139,8 +133,19 @@ static bool shapes(Check *check) {
 static Scenario with_data(const Check *check, const char *title, int64_t rows, DataKind data) {
   Scenario scenario = small_scenario(check, title, rows);
   scenario.data = data;
-  scenario.compared_rows = sizes_rows(&scenario.sizes);
+  const bool some_suffice = has_row_kinds(data) && sizes_elements(&scenario.sizes) > MOST_HARD_ELEMENTS;
+  scenario.compared_rows = some_suffice ? rows : sizes_rows(&scenario.sizes);
   return scenario;
+}
+
+// A shape may have fewer rows than there are kinds, as one scale for a whole tensor has.
+static bool with_each_kind(Check *check, Scenario scenario, int first_kind, int kinds) {
+  const int64_t rows = smaller(scenario.compared_rows, sizes_rows(&scenario.sizes));
+  for (int64_t skipped = rows < kinds ? first_kind - 1 : 0; skipped < kinds - 1; skipped += rows) {
+    scenario.skipped_kinds = (int)skipped;
+    if (!run_scenario(check, scenario)) return false;
+  }
+  return true;
 }
 
 // Boundary values always run, for their ties. The rest run only while a condition has a side left to take.
@@ -184,7 +189,11 @@ static bool missing_gradients(Check *check, Scenario scenario) {
 static bool hard_values(Check *check) {
   const Scenario finite = with_data(check, "tiny, large, constant and lopsided rows", FINITE_ROW_KINDS, DATA_HARD);
   const Scenario others = with_data(check, "rows with NaN and infinity", ALL_ROW_KINDS, DATA_NOT_FINITE);
-  return run_scenario(check, finite) && run_scenario(check, others) && missing_gradients(check, others) &&
+  Scenario channels = small_scenario(check, "channels whose means differ widely", FEWEST_ROWS);
+  channels.data = DATA_CHANNELS;
+  return with_each_kind(check, finite, ROW_TINY, FINITE_ROW_KINDS) &&
+         with_each_kind(check, others, ROW_WITH_NAN, ALL_ROW_KINDS) &&
+         (!is_spatial(channels.sizes.over) || run_scenario(check, channels)) && missing_gradients(check, others) &&
          other_sides(check);
 }
 
@@ -202,17 +211,84 @@ static bool with_one_size(Check *check, const char *title, int64_t others, int d
   return run_scenario(check, scenario);
 }
 
+static bool on_gpu(const Check *check) { return check->kernels->rig->info.kind == DEVICE_CUDA; }
+
+static bool run_if_affordable(Check *check, Scenario scenario) {
+  const int64_t most = on_gpu(check) ? MOST_EDGE_ELEMENTS : MOST_EMULATED_EDGE_ELEMENTS;
+  return sizes_elements(&scenario.sizes) > most || run_scenario(check, scenario);
+}
+
+static bool none_and_many_rows(Check *check) {
+  const Sizes *tuned = &check->task->sizes;
+  for (int dim = 0; dim < tuned->rank; dim++) {
+    if (row_has_dim(tuned->over, tuned->rank, dim)) continue;
+    Scenario many = small_scenario(check, "many rows", 1);
+    many.sizes = with_pixels(&many.sizes, 1);
+    many.sizes.of[dim] = PAST_16_BIT_GRID;
+    if (!with_one_size(check, "no rows", OTHER_ROWS, dim, 0) || (on_gpu(check) && !run_if_affordable(check, many)))
+      return false;
+  }
+  return true;
+}
+
+// Sizes that no vector divides, along the free dimensions and along the last that is outside the row.
+static bool odd_sizes(Check *check) {
+  static const int sizes[] = {1, 7, 63};
+  const int last = last_outside_dim(&check->task->sizes);
+  for (int i = 0; i < COUNT_OF(sizes); i++) {
+    Scenario scenario = small_scenario(check, "odd sizes", i == 0 ? 1 : FEWEST_ROWS);
+    scenario.sizes = with_pixels(&scenario.sizes, sizes[i]);
+    if (last != NO_DIM && (last == scenario.sizes.rank - 1 || !scenario.sizes.over.free))
+      scenario.sizes.of[last] = sizes[i];
+    if (!run_if_affordable(check, scenario)) return false;
+  }
+  return true;
+}
+
+static Scenario stretched(const Check *check, const char *title, int64_t rows, int64_t pixels) {
+  Scenario scenario = small_scenario(check, title, rows);
+  scenario.sizes = with_pixels(&scenario.sizes, larger(pixels, 1));
+  return scenario;
+}
+
+// Rows that end around the end of a chunk, and rows of more chunks than one cluster holds.
+static bool free_sizes(Check *check) {
+  const Variant *variant = &check->kernels->variant;
+  const Sizes small = with_rows(&check->task->sizes, 1);
+  const int64_t chunk = chunk_pixels(&small, variant), cluster = chunk * larger(variant->on[AXIS_CLUSTER], 1);
+  const bool vectors_take_pixels = small.over.free >> (small.rank - 1) & 1;
+  const int64_t step = vectors_take_pixels ? variant->on[AXIS_VECTOR] : 1, whole = chunk / step * step;
+  Scenario several = stretched(check, "rows of several chunks", OUTER_ROWS, round_up(SEVERAL * cluster + 1, step));
+  several.data = DATA_CHANNELS;
+  return run_if_affordable(check, stretched(check, "rows just short of a chunk", 1, whole - step)) &&
+         run_if_affordable(check, stretched(check, "rows just past a chunk", 1, whole + step)) &&
+         run_if_affordable(check, several) &&
+         run_if_affordable(check, stretched(check, "odd rows of several chunks", 1, (SEVERAL * cluster) | 1)) &&
+         run_if_affordable(check, stretched(check, "rows longer than the tuned ones", 1,
+                                            SEVERAL * sizes_pixels(&check->task->sizes)));
+}
+
+// Where rows lie side by side, more of them than a block takes.
+static bool many_lanes(Check *check) {
+  const int *on = check->kernels->variant.on;
+  Scenario scenario = small_scenario(check, "rows side by side, past a block", OUTER_ROWS);
+  scenario.sizes.of[scenario.sizes.rank - 1] = (int64_t)(on[AXIS_THREADS] + 1) * on[AXIS_VECTOR];
+  return run_if_affordable(check, scenario);
+}
+
+static bool spatial_edge_sizes(Check *check) {
+  const Sizes *tuned = &check->task->sizes;
+  return odd_sizes(check) && (!tuned->over.free || free_sizes(check)) &&
+         (last_outside_dim(tuned) != tuned->rank - 1 || many_lanes(check));
+}
+
 static bool edge_sizes(Check *check) {
   const int *on = check->kernels->variant.on;
-  const int last = check->task->sizes.rank - 2;  // of the leading dimensions
-  const bool affords_many = check->kernels->rig->info.kind == DEVICE_CUDA &&
-                            sizes_columns(&check->task->sizes) * PAST_16_BIT_GRID <= MOST_EDGE_ELEMENTS;
-  for (int dim = 0; dim <= last; dim++) {
-    if (!with_one_size(check, "no rows", OTHER_ROWS, dim, 0)) return false;
-    if (affords_many && !with_one_size(check, "many rows", 1, dim, PAST_16_BIT_GRID)) return false;
-  }
+  const int last = last_outside_dim(&check->task->sizes);
+  if (!none_and_many_rows(check)) return false;
+  if (is_spatial(check->task->sizes.over)) return spatial_edge_sizes(check);
   if (!run_scenario(check, small_scenario(check, "one row", 1))) return false;
-  if (last < 0) return true;
+  if (last == NO_DIM) return true;
   if (on[AXIS_ROWS] > 2 && !with_one_size(check, "a row short of a block", 1, last, on[AXIS_ROWS] - 1)) return false;
   if (!with_one_size(check, "a row past a block", 1, last, on[AXIS_ROWS] + 1)) return false;
   Scenario looping = small_scenario(check, "many rows for each block", OTHER_ROWS);
@@ -234,7 +310,7 @@ static bool run_file(Check *check, Arena *arena, const char *path) {
   Tensors tensors = {0};
   Scenario scenario = small_scenario(check, path, 1);
   if (!read_check_file(arena, problem, path, &tensors, &scenario.sizes, check->error)) return false;
-  if (sizes_columns(&scenario.sizes) != sizes_columns(&check->task->sizes)) return true;
+  if (!sizes_share_kernels(&scenario.sizes, &check->task->sizes)) return true;
   if (check->task->direction == BACKWARD) reference_run(arena, &problem->routines[FORWARD], &scenario.sizes, &tensors);
   scenario.given = &tensors;
   scenario.compared_rows = sizes_rows(&scenario.sizes);

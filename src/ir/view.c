@@ -19,9 +19,11 @@ int64_t sizes_rows(const Sizes *sizes) {
   return rows;
 }
 
-int64_t sizes_coordinate(const Sizes *sizes, int64_t row, int dim) {
-  for (int inner = sizes->rank - 2; inner > dim; inner--) row /= sizes->of[inner];
-  return row % sizes->of[dim];
+bool sizes_share_kernels(const Sizes *a, const Sizes *b) {
+  for (int dim = 0; dim < a->rank; dim++) {
+    if (is_fixed_dim(a->over, a->rank, dim) && a->of[dim] != b->of[dim]) return false;
+  }
+  return true;
 }
 
 View view_new(const Graph *graph) { return (View){.column_dim = graph->column_dim, .over = graph->over}; }
@@ -80,24 +82,10 @@ int view_period(const View *view) {
   return entry ? entry->modulus : NO_MODULUS;
 }
 
-int64_t view_columns(const View *view, int64_t columns) {
-  const ViewEntry *entry = column_entry(view);
-  return entry ? entry_size(entry, columns) : 1;
-}
-
-int64_t view_column_of(const View *view, int64_t n) {
-  const int period = view_period(view);
-  return period == NO_MODULUS ? n : n % period;
-}
-
 int view_width_unit(const View *view) {
   const ViewEntry *entry = column_entry(view);
   if (!entry) return 1;
   return entry->modulus == NO_MODULUS ? entry->divisor : entry->divisor * entry->modulus;
-}
-
-static bool is_leading(const View *view, const ViewEntry *entry) {
-  return entry->dim != DIM_ONE && entry->dim != view->column_dim;
 }
 
 unsigned view_dims(const View *view) {
@@ -120,15 +108,6 @@ bool view_is_per_row(const View *view) {
 bool view_repeats(const View *view) {
   const bool lacks_part_of_row = view_is_per_column(view) && (view->over.dims & ~view_dims(view)) != 0;
   return !view_is_per_row(view) || view_period(view) != NO_MODULUS || lacks_part_of_row;
-}
-
-int64_t view_row_of(const View *view, const Sizes *sizes, int64_t row) {
-  int64_t own_row = 0;
-  for (int i = 0; i < view->rank; i++) {
-    const int dim = view->entries[i].dim;
-    if (is_leading(view, &view->entries[i])) own_row = own_row * sizes->of[dim] + sizes_coordinate(sizes, row, dim);
-  }
-  return own_row;
 }
 
 void view_shape(const View *view, const Sizes *sizes, int64_t shape[MAX_DIMS]) {

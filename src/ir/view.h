@@ -1,5 +1,5 @@
 // Where an operand's elements lie over the spec's shape. Specs write a view as a *layout*, such as `[B,1,D/128]`.
-// This file, templates/core/memory.cuh and the launcher are the only ones that work out a position from it.
+// Only src/tensor/element_map.c, the kernels' templates and the launcher work out a position from it.
 #pragma once
 
 #include <stdint.h>
@@ -20,8 +20,8 @@ int64_t sizes_in_row(const Sizes *sizes, int dim);
 // The length of a row, and how many there are.
 int64_t sizes_columns(const Sizes *sizes);
 int64_t sizes_rows(const Sizes *sizes);
-// Where a row lies along a leading dimension.
-int64_t sizes_coordinate(const Sizes *sizes, int64_t row, int dim);
+// Whether they agree in every fixed dimension.
+bool sizes_share_kernels(const Sizes *a, const Sizes *b);
 static inline unsigned all_leading_dims(int rank) { return (1U << (rank - 1)) - 1; }
 
 enum { DIM_ONE = -1, NO_MODULUS = 0, UNKNOWN_SIZE = -1 };
@@ -58,10 +58,6 @@ int view_span(const View *view);
 // Along a row: after how many columns its elements repeat, or NO_MODULUS.
 int view_period(const View *view);
 static inline bool view_is_per_column(const View *view) { return view_span(view) == SPAN_COLUMN; }
-// How many elements it has along a row of `columns`.
-int64_t view_columns(const View *view, int64_t columns);
-// Which of those is the n-th value of a node that has its span.
-int64_t view_column_of(const View *view, int64_t n);
 // What a row's width must be a multiple of.
 int view_width_unit(const View *view);
 
@@ -73,8 +69,6 @@ unsigned view_leading_dims(const View *view);
 bool view_is_per_row(const View *view);
 // Whether it is broadcast over rows, or repeats within one, so that its gradient is a sum of theirs.
 bool view_repeats(const View *view);
-// Which of its own rows, counted as if contiguous, belongs to row `row` of the shape.
-int64_t view_row_of(const View *view, const Sizes *sizes, int64_t row);
 
 void view_shape(const View *view, const Sizes *sizes, int64_t shape[MAX_DIMS]);
 int64_t view_elements(const View *view, const Sizes *sizes);

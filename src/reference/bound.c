@@ -4,7 +4,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/integers.h"
 
@@ -137,11 +136,24 @@ void bound_sum_add(BoundSum *sum, Bound term) {
   sum->unbounded |= isinf(magnitude) && !is_point(term);
 }
 
+void bound_sums_join(BoundSum *sums, const BoundSum *others, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    BoundSum *sum = &sums[i];
+    const Bound other = others[i].sum;
+    sum->sum = (Bound){
+        .value = sum->sum.value + other.value, .low = sum->sum.low + other.low, .high = sum->sum.high + other.high};
+    sum->terms += others[i].terms;
+    sum->magnitudes += others[i].magnitudes;
+    sum->unbounded |= others[i].unbounded;
+  }
+}
+
 // The classic bound on a floating-point sum: the depth of its additions, times the roundoff, times the sum of
 // magnitudes.
-Bound bound_sum_result(const BoundSum *sum, int64_t chain) {
+Bound bound_sum_result(const BoundSum *sum, SumOrder order) {
   if (sum->unbounded || sum->magnitudes > FLT_MAX) return anything(sum->sum.value);
-  const double error = (double)smaller(chain, larger(sum->terms - 1, 0)) * UNIT_ROUNDOFF * sum->magnitudes;
+  const int64_t chain = order.merges ? order.chain : smaller(order.chain, larger(sum->terms - 1, 0));
+  const double error = (double)chain * UNIT_ROUNDOFF * sum->magnitudes;
   return with_rounding((Bound){.value = sum->sum.value, .low = sum->sum.low - error, .high = sum->sum.high + error});
 }
 
@@ -149,19 +161,32 @@ static Bound term_of(const Reducer *reducer, Bound value) {
   return reducer->term == UNCHANGED ? value : bound_apply((Node){.op = reducer->term}, (Bound[MAX_ARITY]){value});
 }
 
-Bound bound_reduce(const Reducer *reducer, const Bound *values, int64_t count) {
+Fold fold_new(const Reducer *reducer) { return (Fold){.reducer = reducer, .selected = bound_of(reducer->identity)}; }
+
+static void select_from(Fold *fold, Bound term) {
+  fold->selected = bound_apply((Node){.op = fold->reducer->join}, (Bound[MAX_ARITY]){fold->selected, term});
+}
+
+void fold_add(Fold *fold, const Bound *values, int64_t count) {
+  const Reducer *reducer = fold->reducer;
   switch (reducer->bound) {
     case REDUCTION_ADDS: {
-      BoundSum sum = {0};
+      BoundSum sum = fold->sum;
       for (int64_t i = 0; i < count; i++) bound_sum_add(&sum, term_of(reducer, values[i]));
-      return bound_sum_result(&sum, SUM_CHAIN);
+      fold->sum = sum;
+      break;
     }
-    case REDUCTION_SELECTS: {
-      Bound state = bound_of(reducer->identity);
-      for (int64_t i = 0; i < count; i++)
-        state = bound_apply((Node){.op = reducer->join}, (Bound[MAX_ARITY]){state, term_of(reducer, values[i])});
-      return state;
-    }
+    case REDUCTION_SELECTS:
+      for (int64_t i = 0; i < count; i++) select_from(fold, term_of(reducer, values[i]));
+      break;
   }
-  abort();  // a row of the table has no `bound`
+}
+
+void fold_join(Fold *fold, const Fold *other) {
+  bound_sums_join(&fold->sum, &other->sum, 1);
+  select_from(fold, other->selected);
+}
+
+Bound fold_result(const Fold *fold, SumOrder order) {
+  return fold->reducer->bound == REDUCTION_ADDS ? bound_sum_result(&fold->sum, order) : fold->selected;
 }

@@ -9,16 +9,23 @@ typedef struct {
   double value, low, high;
 } Bound;
 
-// Additions in a chain that a sum's bound allows for.
-enum { SUM_CHAIN = 64 };
+// Roundings in a chain that a sum's bound allows for.
+enum { SUM_CHAIN = 64, MERGED_SUM_CHAIN = 128 };
+
+// How a kernel may add up a sum: no term passes through more than `chain` roundings.
+typedef struct {
+  int64_t chain;
+  bool merges;  // as moments, which round however few terms there are
+} SumOrder;
+
+#define ROW_SUM ((SumOrder){.chain = SUM_CHAIN})
+#define MERGED_ROW_SUM ((SumOrder){.chain = MERGED_SUM_CHAIN, .merges = true})
 
 // A number that fp32 may have to round.
 Bound bound_of(double value);
 Bound bound_round(Dtype dtype, Bound bound);
 // An element-wise node.
 Bound bound_apply(Node node, const Bound *arguments);
-// A reduction of `count` values, in any order that a schedule may take.
-Bound bound_reduce(const Reducer *reducer, const Bound *values, int64_t count);
 bool bound_allows(Bound bound, double got);
 // Whether it cannot be NaN.
 bool bound_is_number(Bound bound);
@@ -32,5 +39,17 @@ typedef struct {
 } BoundSum;
 
 void bound_sum_add(BoundSum *sum, Bound term);
-// For an order of additions in which no term passes through more than `chain` of them.
-Bound bound_sum_result(const BoundSum *sum, int64_t chain);
+void bound_sums_join(BoundSum *sums, const BoundSum *others, int64_t count);
+Bound bound_sum_result(const BoundSum *sum, SumOrder order);
+
+// A reduction under way. Its result covers any order that a schedule may take.
+typedef struct {
+  const Reducer *reducer;
+  BoundSum sum;    // if it adds
+  Bound selected;  // if it selects
+} Fold;
+
+Fold fold_new(const Reducer *reducer);
+void fold_add(Fold *fold, const Bound *values, int64_t count);
+void fold_join(Fold *fold, const Fold *other);
+Bound fold_result(const Fold *fold, SumOrder order);

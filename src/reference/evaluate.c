@@ -1,5 +1,7 @@
 #include "reference/evaluate.h"
 
+#include <string.h>
+
 struct Evaluator {
   const Routine *routine;
   Sizes sizes;
@@ -7,21 +9,22 @@ struct Evaluator {
   Bound **values;  // of each node. Nodes that are never needed at the same time share memory.
 };
 
-Evaluator *evaluator_new(Arena *arena, const Routine *routine, const Sizes *sizes) {
+Evaluator *evaluator_of_nodes(Arena *arena, const Routine *routine, const Sizes *sizes, int64_t columns,
+                              const int *uses) {
   const Graph *graph = &routine->graph;
   Evaluator *evaluator = NEW(arena, Evaluator, 1);
-  *evaluator = (Evaluator){.routine = routine,
-                           .sizes = *sizes,
-                           .uses = routine_count_uses(arena, routine),
-                           .values = NEW(arena, Bound *, graph->nodes.count)};
-  int *uses_left = routine_count_uses(arena, routine);
+  *evaluator =
+      (Evaluator){.routine = routine, .sizes = *sizes, .uses = uses, .values = NEW(arena, Bound *, graph->nodes.count)};
+  int *uses_left = NEW(arena, int, graph->nodes.count);
+  memcpy(uses_left, uses, graph->nodes.count * sizeof *uses);
+  const bool is_whole = columns == sizes_columns(sizes);
   LIST(Bound *) spare = {0};
   for (NodeId id = 0; id < graph->nodes.count; id++) {
     const Node node = graph_node(graph, id);
     if (!evaluator->uses[id]) continue;
     const bool reuses = node.span == SPAN_COLUMN && spare.count > 0;
-    evaluator->values[id] =
-        reuses ? spare.items[--spare.count] : NEW(arena, Bound, span_count(node.span, sizes_columns(sizes)));
+    evaluator->values[id] = reuses ? spare.items[--spare.count] : NEW(arena, Bound, span_count(node.span, columns));
+    if (!is_whole && node_folds_row(node)) continue;
     for (int i = 0; i < node_arity(node); i++) {
       const NodeId argument = node.args[i];
       if (--uses_left[argument] == 0 && graph_node(graph, argument).span == SPAN_COLUMN)
@@ -31,16 +34,22 @@ Evaluator *evaluator_new(Arena *arena, const Routine *routine, const Sizes *size
   return evaluator;
 }
 
+Evaluator *evaluator_new(Arena *arena, const Routine *routine, const Sizes *sizes, int64_t columns) {
+  return evaluator_of_nodes(arena, routine, sizes, columns, routine_count_uses(arena, routine));
+}
+
+const Bound *evaluated(const Evaluator *evaluator, NodeId id) { return evaluator->values[id]; }
+
 static double leaf_value(const Evaluator *evaluator, const RowRequest *request, Node node, int64_t position) {
   if (node.op == OP_CONSTANT) return node.constant;
   if (node.op == OP_GIVEN) return request->elements[node.index] != NULL;
   if (node.op == OP_SIZE) return (double)evaluator->sizes.of[node.index];
   if (node.op == OP_INDEX)
-    return (double)(node.span == SPAN_COLUMN ? position
-                                             : sizes_coordinate(&evaluator->sizes, request->row, node.index));
+    return (double)coordinate_along(&evaluator->sizes, request->row, column_at(&request->columns, node.span, position),
+                                    node.index);
   const Operand *input = routine_operand(evaluator->routine, node.index);
   const void *elements = request->elements[node.index];
-  return elements ? dtype_load(input->dtype, elements, view_column_of(&input->view, position)) : 0;
+  return elements ? dtype_load(input->dtype, elements, position) : 0;
 }
 
 static void rotate(const Bound *in, int64_t width, int64_t columns, Bound *out) {
@@ -58,13 +67,13 @@ typedef struct {
   int64_t repeats, repeats_left;
 } Broadcast;
 
-static void apply_to_each(const Evaluator *evaluator, Node node, int64_t count, Sides *untaken, Bound *out) {
+static void apply_to_each(const Evaluator *evaluator, Node node, int64_t columns, Sides *untaken, Bound *out) {
+  const int64_t count = span_count(node.span, columns);
   const int arity = node_arity(node);
   Broadcast sources[MAX_ARITY] = {0};
   for (int i = 0; i < arity; i++) {
     const int span = graph_node(&evaluator->routine->graph, node.args[i]).span;
-    sources[i] = (Broadcast){.next = evaluator->values[node.args[i]],
-                             .repeats = count / span_count(span, sizes_columns(&evaluator->sizes))};
+    sources[i] = (Broadcast){.next = evaluator->values[node.args[i]], .repeats = count / span_count(span, columns)};
   }
   Bound arguments[MAX_ARITY] = {0};
   for (int64_t position = 0; position < count; position++) {
@@ -107,20 +116,26 @@ static void confirm_lone_peaks(Bound *marks, int64_t count, const Bound *peaks, 
 static void evaluate_node(const Evaluator *evaluator, const RowRequest *request, NodeId id, int64_t count) {
   const Graph *graph = &evaluator->routine->graph;
   const Node node = graph_node(graph, id);
-  const int64_t columns = sizes_columns(&evaluator->sizes);
+  const int64_t columns = request->columns.count;
   Bound *out = evaluator->values[id];
   if (node_arity(node) == 0) {
     for (int64_t i = 0; i < count; i++) out[i] = bound_of((float)leaf_value(evaluator, request, node, i));
+  } else if (request->reductions && node_folds_row(node)) {
+    *out = request->reductions[id];
   } else if (node_reducer(node)) {
     const int64_t terms = span_count(graph_node(graph, node.args[0]).span, columns) / count;
-    for (int64_t i = 0; i < count; i++)
-      out[i] = bound_reduce(node_reducer(node), evaluator->values[node.args[0]] + i * terms, terms);
+    for (int64_t i = 0; i < count; i++) {
+      Fold fold = fold_new(node_reducer(node));
+      fold_add(&fold, evaluator->values[node.args[0]] + i * terms, terms);
+      out[i] = fold_result(&fold, row_sum_order(&evaluator->sizes));
+    }
   } else if (node.op == OP_ROTATE_HALF) {
     rotate(evaluator->values[node.args[0]], width_in(node.width, columns), columns, out);
   } else {
-    apply_to_each(evaluator, node, count, request->untaken ? &request->untaken[id] : &(Sides){0}, out);
+    apply_to_each(evaluator, node, columns, request->untaken ? &request->untaken[id] : &(Sides){0}, out);
   }
-  if (marks_peaks(graph, node)) {
+  // Part of a row does not show what else could be its peak.
+  if (marks_peaks(graph, node) && !(request->reductions && node_folds_row(graph_node(graph, node.args[1])))) {
     confirm_lone_peaks(out, count, evaluator->values[node.args[1]],
                        span_count(graph_node(graph, node.args[1]).span, columns));
   }
@@ -136,16 +151,12 @@ void evaluate_row(Evaluator *evaluator, const RowRequest *request) {
   for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
     if (!evaluator->uses[id]) continue;
     const Node node = graph_node(&routine->graph, id);
-    const int64_t count = span_count(node.span, sizes_columns(&evaluator->sizes));
+    const int64_t count = span_count(node.span, request->columns.count);
     evaluate_node(evaluator, request, id, count);
-    for (int i = 0; i < routine->operands.count; i++) {
+    for (int i = 0; request->on_output && i < routine->operands.count; i++) {
       if (routine_operand(routine, i)->value == id)
         request->on_output(request->context, i, evaluator->values[id], count);
     }
     if (node.op == OP_ROUND && node.index == DTYPE_INT32) narrow_to_fp32(evaluator->values[id], count);
   }
-}
-
-void add_to_totals(const Operand *output, const Bound *bounds, int64_t count, BoundSum *totals) {
-  for (int64_t i = 0; i < count; i++) bound_sum_add(&totals[view_column_of(&output->view, i)], bounds[i]);
 }

@@ -16,10 +16,16 @@ typedef struct {
   double distance;
 } Hint;
 
-static int64_t stored_columns(Arena *arena, const Winner *winner) {
+// The length of the winner's rows, were they cut as the task's are; 0 if they cannot be.
+static int64_t stored_columns(Arena *arena, const Winner *winner, const Sizes *wanted) {
   const cJSON *sizes = json_own(arena, cJSON_Parse(winner->sizes));
-  const double columns = cJSON_GetNumberValue(cJSON_GetArrayItem(sizes, cJSON_GetArraySize(sizes) - 1));
-  return columns >= 1 && columns <= MAX_COLUMNS ? (int64_t)columns : 0;
+  const int rank = cJSON_GetArraySize(sizes);
+  if (is_spatial(wanted->over) && rank != wanted->rank) return 0;
+  double columns = 1.0 / (wanted->over.runs ? wanted->over.runs : 1);
+  for (int dim = 0; dim < rank; dim++) {
+    if (row_has_dim(wanted->over, rank, dim)) columns *= cJSON_GetNumberValue(cJSON_GetArrayItem(sizes, dim));
+  }
+  return rank > 0 && columns >= 1 && columns <= (double)MAX_ROW_ELEMENTS ? (int64_t)columns : 0;
 }
 
 // Keeps `best` in order. Its one extra item takes whatever drops off the end.
@@ -28,7 +34,7 @@ static void consider(Arena *arena, const Winner *winner, const Task *task, const
   if ((!winner_is_timed(winner) && !quick) || strcmp(winner->name, wanted->name) != 0 ||
       strcmp(winner->pass, wanted->pass) != 0)
     return;
-  const int64_t columns = sizes_columns(&task->sizes), its_columns = stored_columns(arena, winner);
+  const int64_t columns = sizes_columns(&task->sizes), its_columns = stored_columns(arena, winner, &task->sizes);
   Variant variant;
   Error ignored;
   if (its_columns == 0 || !variant_parse(winner->variant, &variant, &ignored)) return;
@@ -37,7 +43,9 @@ static void consider(Arena *arena, const Winner *winner, const Task *task, const
                           FOR_OTHER_GPU * (strcmp(winner->device, wanted->device) != 0) + FOR_QUICK_SEARCH * quick;
   int place = MOST_HINTS;
   for (; place > 0 && distance < best[place - 1].distance; place--) best[place] = best[place - 1];
-  best[place] = (Hint){.variant = variant_for_width(variant, its_columns, columns), .distance = distance};
+  // A longer spatial row takes more blocks, not larger ones.
+  if (!is_spatial(task->sizes.over)) variant = variant_for_width(variant, its_columns, columns);
+  best[place] = (Hint){.variant = variant, .distance = distance};
 }
 
 bool nearby_winners(Arena *arena, Store *store, const Task *task, const Winner *wanted, Variants *hints, Error *error) {

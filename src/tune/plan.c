@@ -26,7 +26,11 @@ static bool describe_file(Text *text, const Problem *problem, const char *path, 
   for (int i = 0; i < tensors.count; i++)
     text_put(text, hash_bytes(tensors.items[i].elements, tensor_bytes(&tensors.items[i])).hex);
   for (int i = 0; i < problem->points.count; i++) {
-    if (sizes_columns(&problem->points.items[i]) == sizes_columns(&sizes)) return true;
+    if (sizes_share_kernels(&problem->points.items[i], &sizes)) return true;
+  }
+  if (is_spatial(sizes.over)) {
+    return FAIL_INPUT(error, "%s: it has %s, and no point has the same sizes in the row's fixed dimensions", path,
+                      sizes_text(text->arena, problem, &sizes));
   }
   return FAIL_INPUT(error, "%s: its rows are %" PRId64 " wide, and no point is", path, sizes_columns(&sizes));
 }

@@ -1,6 +1,8 @@
 // The checker's own kernels, which spare it moving large tensors to the host; and the copy that times are held against.
 // They share no addressing with the kernels under test. Needs probe.h.
 
+constexpr int LOADS_IN_FLIGHT = 8;
+
 // SplitMix64's increment and finaliser.
 constexpr u64 GOLDEN_GAMMA = 0x9e3779b97f4a7c15;
 
@@ -10,38 +12,85 @@ __device__ __forceinline__ u64 scramble(u64 z) {
   return z ^ z >> 31;
 }
 
-// Calls `visit(nth row visited, row, column, address)`, with a block to a row.
-template <class Visit>
+// An element, and the row and column of the shape that it belongs to.
+struct Spot {
+  char *at;
+  i64 row, column;
+
+  __device__ __forceinline__ void move(const ProbeDim &dim, i64 by) {
+    at += by * dim.stride;
+    row += by * dim.row_step;
+    column += by * dim.column_step;
+  }
+};
+
+__device__ __forceinline__ i64 first_thread() { return static_cast<i64>(block_index()) * PROBE_THREADS; }
+__device__ __forceinline__ i64 all_threads() { return static_cast<i64>(block_count()) * PROBE_THREADS; }
+
+// Takes the lowest digit off a number.
+__device__ __forceinline__ i64 take_digit(i64 &rest, i64 base) {
+  const i64 above = rest / base, digit = rest - above * base;
+  rest = above;
+  return digit;
+}
+
+// Calls `visit(spot)` for every element. Neighbouring threads are neighbours in memory, and divide once for a walk.
+template <int UNROLLED, class Visit>
 __device__ __forceinline__ void each_element(const Probe &probe, const Visit &visit) {
-  for (i64 nth = block_index(); nth < probe.count; nth += block_count()) {
-    const i64 row = probe.rows ? reinterpret_cast<const i64 *>(probe.rows)[nth] : nth;
-    char *start = reinterpret_cast<char *>(probe.address);
-    i64 rest = row;
-    for (int dim = probe.rank - 1; dim >= 0; rest /= probe.size[dim--])
-      start += rest % probe.size[dim] * probe.stride[dim];
-    for (i64 column = thread_index(); column < probe.columns; column += PROBE_THREADS) {
-      visit(nth, row, column, start + column * probe.column_stride);
+  const ProbeDim walked = probe.dims[probe.walked];
+  const i64 stretch = probe.lanes * probe.steps, stretches = (walked.size + stretch - 1) / stretch;
+  const ProbeDim step = {0, walked.stride * probe.lanes, walked.row_step * probe.lanes,
+                         walked.column_step * probe.lanes};
+  for (i64 walk = first_thread() + thread_index(); walk < probe.count; walk += all_threads()) {
+    Spot spot = {reinterpret_cast<char *>(probe.address), 0, 0};
+    i64 rest = walk, start = 0;
+    for (int dim = 0; dim < probe.rank; dim++) {
+      if (dim != probe.walked) {
+        spot.move(probe.dims[dim], take_digit(rest, probe.dims[dim].size));
+      } else {
+        start = take_digit(rest, probe.lanes);
+        start += take_digit(rest, stretches) * stretch;
+      }
+    }
+    spot.move(walked, start);
+    const i64 left = (walked.size - start + probe.lanes - 1) / probe.lanes;
+    const int steps = static_cast<int>(left < probe.steps ? left : probe.steps);
+#pragma unroll UNROLLED
+    for (int i = 0; i < steps; i++) {
+      visit(spot);
+      spot.move(step, 1);
     }
   }
 }
 
-__device__ __forceinline__ u32 read_element(const Probe &probe, const char *at) {
-  u32 bits = 0;
-  if (probe.element_bytes == 1) load_global_nc<1>(at, &bits);
-  if (probe.element_bytes == 2) load_global_nc<2>(at, &bits);
-  if (probe.element_bytes == 4) load_global_nc<4>(at, &bits);
-  return bits;
+// Calls `visit(spot, how many come before it)` for the elements of the listed rows.
+template <class Visit>
+__device__ __forceinline__ void each_listed(const Probe &probe, const Visit &visit) {
+  for (i64 nth = first_thread() + thread_index(); nth < probe.count * probe.values; nth += all_threads()) {
+    i64 rest = nth;
+    const i64 place = take_digit(rest, probe.values) * probe.span;
+    Spot spot = {
+        reinterpret_cast<char *>(probe.address), reinterpret_cast<const i64 *>(probe.rows)[rest],
+        probe.listed_columns ? reinterpret_cast<const i64 *>(probe.listed_columns)[place] : probe.first_column + place};
+    for (int i = 0; i < probe.rank; i++) {
+      const ProbeDim &dim = probe.dims[i];
+      spot.at += (dim.row_step ? spot.row / dim.row_step : spot.column / dim.column_step) % dim.size * dim.stride;
+    }
+    visit(spot, nth);
+  }
 }
 
-__device__ __forceinline__ void write_element(const Probe &probe, char *at, u32 bits) {
-  if (probe.element_bytes == 1) store_global<1>(at, &bits);
-  if (probe.element_bytes == 2) store_global<2>(at, &bits);
-  if (probe.element_bytes == 4) store_global<4>(at, &bits);
+// Calls `act` with the size of an element as a constant, which keeps the choice out of its loops.
+template <class Act>
+__device__ __forceinline__ void with_element_bytes(const Probe &probe, const Act &act) {
+  static_for<3>([&](auto power) {
+    if (probe.element_bytes == 1 << decltype(power)::value) act(Constant<1 << decltype(power)::value>());
+  });
 }
 
 // The sum of three uniform numbers is near enough to a normal one. Rows differ in mean and size, so that one row's
-// statistics cannot pass for another's.
-__device__ __forceinline__ float drawn_value(const Probe &probe, i64 row, i64 column) {
+// statistics cannot pass for another's. The rows that are drawn take the kinds in turn.
+__device__ __forceinline__ float drawn_value(const Probe &probe, i64 row, i64 column, i64 turn) {
   const u64 of_row = scramble(probe.seed + scramble(row + 1)), bits = scramble(of_row + column * GOLDEN_GAMMA);
   if (probe.boundary_count > 0) {
     const u32 pick =
@@ -51,43 +100,56 @@ __device__ __forceinline__ float drawn_value(const Probe &probe, i64 row, i64 co
   // Each is 21 of the bits, spread over -1 to 1.
   const float a = (bits & 0x1fffff) * 0x1p-20F - 1, b = (bits >> 21 & 0x1fffff) * 0x1p-20F - 1,
               c = (bits >> 43) * 0x1p-20F - 1;
-  const float value = probe.centre + probe.spread * (probe.uniform ? a : a + b + c);
+  float value = probe.centre + probe.spread * (probe.uniform ? a : a + b + c);
+  if (probe.channel_spread != 0) {
+    const u64 of_channel = scramble(~of_row + column / probe.channel_columns % probe.channels);
+    value += probe.channel_spread * ((of_channel >> 43) * 0x1p-20F - 1);
+  }
   if (probe.row_kinds == 0) return value;
-  const bool chosen = column == static_cast<i64>((of_row >> 8) % probe.columns);
-  switch ((row + 1) % probe.row_kinds) {
+  const auto chosen = [&] { return column == static_cast<i64>((of_row >> 8) % probe.columns); };
+  switch (probe.row_kinds == 1 ? ROW_PLAIN : (turn + 1 + probe.skipped_kinds) % probe.row_kinds) {
     case ROW_TINY: return value * 1e-4F;
     case ROW_FAR_FROM_ZERO: return value + 1000;
     case ROW_LARGE: return value * 1000;
     case ROW_ZERO: return 0;
     case ROW_CONSTANT: return 0.5F;
-    case ROW_ONE_PEAK: return chosen ? -300 : value;
+    case ROW_ONE_PEAK: return chosen() ? -300 : value;
     case ROW_MIXED_SIZES: return value * (scramble(bits) & 1 ? 1e3F : 1e-3F);
     case ROW_NEGATIVE: return value - 1000;
-    case ROW_WITH_NAN: return chosen ? float_of(0x7fffffff) : value;
-    case ROW_WITH_INFINITY: return chosen ? float_of(0x7f800000) : value;
+    case ROW_WITH_NAN: return chosen() ? float_of(0x7fffffff) : value;
+    case ROW_WITH_INFINITY: return chosen() ? float_of(0x7f800000) : value;
     // Scaled by 0.75 to 1.25, and moved by up to a quarter of the spread.
     default: return value * (0.75F + (of_row & 15) / 30.0F) + ((of_row >> 4 & 15) - 7.5F) / 30 * probe.spread;
   }
 }
 
+__device__ __forceinline__ void draw_element(const Probe &probe, const Spot &spot, i64 turn) {
+  const float value = drawn_value(probe, spot.row, spot.column, turn);
+  static_for<FP8_E5M2 + 1>([&](auto dtype) {
+    constexpr Dtype T = static_cast<Dtype>(decltype(dtype)::value);
+    if (probe.dtype == T) store_global<BYTES_OF<T>>(spot.at, pack<T>(value).word);
+  });
+}
+
 // Fills the tensor with random values, each of which depends only on the seed and its place.
 extern "C" __global__ void draw(const Probe __grid_constant__ probe) {
-  each_element(probe, [&](i64 /*nth*/, i64 row, i64 column, char *at) {
-    const float value = drawn_value(probe, row, column);
-    static_for<FP8_E5M2 + 1>([&](auto dtype) {
-      constexpr Dtype T = static_cast<Dtype>(decltype(dtype)::value);
-      if (probe.dtype == T) write_element(probe, at, pack<T>(value).word[0]);
-    });
-  });
+  if (probe.rows) {
+    each_listed(probe, [&](const Spot &spot, i64 nth) { draw_element(probe, spot, nth / probe.values); });
+  } else {
+    each_element<1>(probe, [&](const Spot &spot) { draw_element(probe, spot, spot.row); });
+  }
 }
 
 // Adds to result[0] a checksum of the elements and their places, and to result[1] how many are not the filler.
 extern "C" __global__ void survey(const Probe __grid_constant__ probe) {
   u64 checksum = 0, changed = 0;
-  each_element(probe, [&](i64 /*nth*/, i64 row, i64 column, const char *at) {
-    const u32 bits = read_element(probe, at);
-    checksum += scramble((row * probe.columns + column) * GOLDEN_GAMMA + bits);
-    changed += bits != probe.filler;
+  with_element_bytes(probe, [&](auto bytes) {
+    each_element<LOADS_IN_FLIGHT>(probe, [&](const Spot &spot) {
+      u32 bits = 0;
+      load_global_nc<decltype(bytes)::value>(spot.at, &bits);
+      checksum += scramble((spot.row * probe.columns + spot.column) * GOLDEN_GAMMA + bits);
+      changed += bits != probe.filler;
+    });
   });
   u64 *shares = reinterpret_cast<u64 *>(shared_memory());
   shares[thread_index()] = checksum;
@@ -99,11 +161,15 @@ extern "C" __global__ void survey(const Probe __grid_constant__ probe) {
   atomic_add(reinterpret_cast<u64 *>(probe.result) + thread_index(), total);
 }
 
-// Packs the rows together at `result`.
+// Packs the listed rows together at `result`.
 extern "C" __global__ void collect(const Probe __grid_constant__ probe) {
-  each_element(probe, [&](i64 nth, i64 /*row*/, i64 column, const char *at) {
-    write_element(probe, reinterpret_cast<char *>(probe.result) + (nth * probe.columns + column) * probe.element_bytes,
-                  read_element(probe, at));
+  with_element_bytes(probe, [&](auto bytes) {
+    constexpr int BYTES = decltype(bytes)::value;
+    each_listed(probe, [&](const Spot &spot, i64 nth) {
+      u32 bits = 0;
+      load_global_nc<BYTES>(spot.at, &bits);
+      store_global<BYTES>(reinterpret_cast<char *>(probe.result) + nth * BYTES, &bits);
+    });
   });
 }
 

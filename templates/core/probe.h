@@ -1,6 +1,8 @@
 // The argument of the checker's own kernels, in probe.cuh. It is C and CUDA.
 
 enum { PROBE_THREADS = 128, MOST_BOUNDARY_VALUES = 12 };
+// A shape has up to 8, and one of them may be cut in two.
+enum { MOST_PROBE_DIMS = 9 };
 
 // How a row is drawn. Hard rows cycle through the kinds after the first.
 enum {
@@ -19,21 +21,36 @@ enum {
   ALL_ROW_KINDS
 };
 
+// One step along it moves this many bytes, and on by this many of the shape's rows or else columns.
 typedef struct {
-  // A tensor, as rows. Strides are in bytes.
+  long long size, stride, row_step, column_step;
+} ProbeDim;
+
+typedef struct {
+  // A tensor. Its dimensions are in the order of memory, the fastest first.
   unsigned long long address;
   int dtype, element_bytes, rank;
-  long long size[8], stride[8], columns, column_stride;
-  // The rows to visit: `count` of them, listed at `rows` or else from the first on.
-  unsigned long long rows;
-  long long count;
+  ProbeDim dims[MOST_PROBE_DIMS];
+  long long columns;  // in a row of the shape
+
+  // To visit all of it, each thread walks along the dimension `walked`, by `lanes` coordinates at a time, for up to
+  // `steps` steps. There are `count` such walks.
+  int walked;
+  long long lanes, steps, count;
+  // Or, if `rows` is not null, to visit the `count` rows listed there. In each, `values` elements are `span` columns
+  // apart: along those listed at `listed_columns`, or else from `first_column` on.
+  unsigned long long rows, listed_columns;
+  long long values, span, first_column;
 
   unsigned long long result;  // where `survey` adds up and `collect` writes
   unsigned filler;            // the bits of an element that nothing has written
 
   unsigned long long seed;
-  int uniform, row_kinds;
+  int uniform, row_kinds, skipped_kinds;
   float centre, spread;
+  // Each run of `channel_columns` columns is moved by up to `channel_spread`. The runs repeat after `channels`.
+  long long channel_columns, channels;
+  float channel_spread;
   // If there are any, half of the elements take one of these instead. The very first takes `first_boundary`.
   int boundary_count, first_boundary;
   float boundary_values[MOST_BOUNDARY_VALUES];

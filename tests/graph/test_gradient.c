@@ -77,13 +77,15 @@ static double loss_of(const Problem *problem, Evaluator *evaluator, const Tensor
   const Sizes *sizes = problem->points.items;
   Loss loss = {.routine = &problem->routines[FORWARD], .tensors = tensors};
   for (; loss.row < sizes_rows(sizes); loss.row++) {
-    RowRequest request = {.row = loss.row, .on_output = add_to_loss, .context = &loss};
+    RowRequest request = {.row = loss.row, .columns = whole_row(sizes), .on_output = add_to_loss, .context = &loss};
     for (int i = 0; i < loss.routine->operands.count; i++) {
       const Operand *input = routine_operand(loss.routine, i);
       if (operand_is_written(input)) continue;
-      request.elements[i] =
-          (const float *)tensor_named(tensors, input->name)->elements +
-          view_row_of(&input->view, sizes, loss.row) * view_columns(&input->view, sizes_columns(sizes));
+      const ElementMap map = element_map(&input->view, sizes);
+      float *elements = NEW(arena, float, request.columns.count);
+      gather_row(&map, sizeof *elements, tensor_named(tensors, input->name)->elements, loss.row, &request.columns,
+                 elements);
+      request.elements[i] = elements;
     }
     evaluate_row(evaluator, &request);
   }
@@ -93,7 +95,8 @@ static double loss_of(const Problem *problem, Evaluator *evaluator, const Tensor
 static void expect_gradients_match_differences(const Problem *problem, const char *label) {
   Tensors tensors = random_tensors(problem);
   run_each_direction(problem, &tensors);
-  Evaluator *evaluator = evaluator_new(arena, &problem->routines[FORWARD], problem->points.items);
+  Evaluator *evaluator =
+      evaluator_new(arena, &problem->routines[FORWARD], problem->points.items, sizes_columns(problem->points.items));
   for (int i = 0; i < problem->written.operands.count; i++) {
     const Operand *operand = routine_operand(&problem->written, i);
     if (operand->role != ROLE_INPUT) continue;

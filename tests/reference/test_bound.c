@@ -126,7 +126,7 @@ TEST(nan_passes_only_where_it_could_arise) {
 static Bound bound_of_sum(const float *terms, int count) {
   BoundSum sum = {0};
   for (int i = 0; i < count; i++) bound_sum_add(&sum, bound_of(terms[i]));
-  return bound_sum_result(&sum, SUM_CHAIN);
+  return bound_sum_result(&sum, ROW_SUM);
 }
 
 // As a block does: each thread adds every `threads`-th term, and then a tree adds the threads.
