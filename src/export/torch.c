@@ -71,6 +71,21 @@ static void describe_nodes(Arena *arena, cJSON *parent, const Graph *graph) {
   }
 }
 
+static void add_dims(cJSON *object, const char *key, unsigned dims) {
+  cJSON *list = cJSON_AddArrayToObject(object, key);
+  for (int dim = 0; dim < MAX_DIMS; dim++) {
+    if (dims >> dim & 1) append(list, cJSON_CreateNumber(dim));
+  }
+}
+
+static void describe_over(cJSON *parent, Over over) {
+  cJSON *object = cJSON_AddObjectToObject(parent, "over");
+  add_dims(object, "dims", over.dims);
+  add_dims(object, "free", over.free);
+  cJSON_AddNumberToObject(object, "cut_dim", over.cut_dim);
+  cJSON_AddNumberToObject(object, "runs", over.runs);
+}
+
 // The launcher's own structs, which launch.so takes as they are.
 static void add_hex(Arena *arena, cJSON *parent, const char *key, const void *bytes, size_t size) {
   Text hex = {.arena = arena};
@@ -109,6 +124,7 @@ static bool describe(Arena *arena, const Problem *problem, Choices choices, Arch
   cJSON_AddStringToObject(root, "name", problem->name);
   cJSON_AddItemToObject(root, "spec", json_copy_unplaced(problem->json));
   cJSON_AddItemToObject(root, "dims", cJSON_CreateStringArray(problem->dims, problem->rank));
+  describe_over(root, problem->over);
   cJSON_AddItemToObject(root, "archs", cJSON_CreateIntArray(archs.items, archs.count));
   cJSON_AddNumberToObject(root, "cuda_version", cuda_version);
   cJSON *points = cJSON_AddArrayToObject(root, "points"), *passes = cJSON_AddArrayToObject(root, "passes");

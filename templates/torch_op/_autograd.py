@@ -8,7 +8,7 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from ._description import Operand
-from ._formula import evaluate
+from ._formula import evaluate, inputs_behind
 from ._kernels import Launch
 from ._library import Library
 from ._runner import may_remember, words_of
@@ -62,7 +62,10 @@ class Autograd:
         at_hand = [each.name for each in tensors + scalars] + [f"grad_{output.name}" for output in library.outputs]
         self._picked = [at_hand.index(operand.name) for operand in library.backward_inputs]
         self._statistics = [index for index, output in enumerate(library.outputs) if output.is_statistic]
-        self._reads_statistics = any(len(library.inputs) + index in self._saved for index in self._statistics)
+        forward, read = library.runners[0].routine, {each.name for each in library.backward_inputs}
+        self._read_statistics = [each for each in forward.operands if each.is_statistic and each.name in read]
+        # The statistics take no gradient, so a second derivative must work them out again.
+        self._is_differentiable = all(inputs_behind(forward, each) <= read for each in self._read_statistics)
 
         torch.library.register_autograd(
             library.functional, self.gradients, setup_context=self._set_up, lib=library.library
@@ -72,7 +75,7 @@ class Autograd:
 
     def _refuse_second_derivative(self, ctx: Any, given: Any) -> None:
         """With no rule, PyTorch would warn and take it for zero."""
-        raise RuntimeError(f"{self._name} has no second derivative, since its backward reads mean or rstd")
+        raise RuntimeError(f"{self._name} has no second derivative: backward reads mean or rstd, but not their inputs")
 
     def shapes_of(self, inputs: Sequence[Any]) -> Shapes:
         values = {operand.name: value for operand, value in zip(self._library.inputs, inputs, strict=True)}
@@ -127,10 +130,11 @@ class Autograd:
 
     def _compute(self, shapes: Shapes, inputs: Sequence[Any], wanted: Sequence[int]) -> dict[int, torch.Tensor]:
         library, sizes = self._library, shapes.sizes
-        # The statistics take no gradient, so a second derivative through them would lack terms.
-        is_differentiated = torch.is_grad_enabled() and not self._reads_statistics
+        is_differentiated = torch.is_grad_enabled() and self._is_differentiable
         if is_differentiated or _is_batched(inputs):
             values = {operand.name: value for operand, value in zip(library.backward_inputs, inputs, strict=True)}
+            if is_differentiated and self._read_statistics:
+                values |= self._statistics_again(shapes, values)
             outputs = [library.gradients[index] for index in wanted]
             results = evaluate(library.runners[1].routine, sizes, shapes.device, values, outputs)
         else:
@@ -138,6 +142,11 @@ class Autograd:
             has_rows = sizes.rows is not None
             results = library.backward(sizes.dims, sizes.rows or [], has_rows, flags, shapes.device, *inputs)
         return dict(zip(wanted, results, strict=True))
+
+    def _statistics_again(self, shapes: Shapes, saved: dict[str, Any]) -> dict[str, torch.Tensor]:
+        inputs = {operand.name: saved.get(operand.name) for operand in self._library.inputs}
+        results = evaluate(self._library.runners[0].routine, shapes.sizes, shapes.device, inputs, self._read_statistics)
+        return {operand.name: result for operand, result in zip(self._read_statistics, results, strict=True)}
 
     def _shortcut(self, shapes: Shapes, inputs: Sequence[Any], sources: list[int | None]) -> _Shortcut | None:
         """None unless each gradient can be made in its input's own shape."""

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,23 @@ import torch
 
 ONE = -1  # a layout's entry that names no dimension
 WHOLE_ROW = 0  # as a span or a width
+
+
+@dataclass(frozen=True)
+class Over:
+    """Which elements make up a row. With no `dims` it is the last dimension at a fixed size; any other is spatial."""
+
+    dims: Sequence[int] = ()
+    free: Sequence[int] = ()  # those of them whose size comes with each call
+    cut_dim: int = 0  # a row has one of `runs` equal runs of it
+    runs: int = 0  # 0 if no dimension is cut
+
+    def cuts(self, dim: int) -> bool:
+        return self.runs > 0 and dim == self.cut_dim
+
+    def fixed_dims(self, rank: int) -> list[int]:
+        """Where a call must have the sizes of a tuned point."""
+        return [dim for dim in self.dims or [rank - 1] if dim not in self.free]
 
 
 @dataclass(frozen=True)
@@ -30,6 +48,7 @@ class Operand:
     twin: str  # an earlier gradient that it equals, if any
     overwrites: str  # the input whose memory it takes, if any
     tuned_strides: list[int]
+    over: Over
 
 
 @dataclass(frozen=True)
@@ -58,6 +77,7 @@ class Routine:
     launcher_operands: str  # the launcher's own arrays of structs, in hex
     launcher_points: str
     point_count: int
+    over: Over
 
 
 @dataclass(frozen=True)
@@ -67,6 +87,7 @@ class Description:
     name: str
     spec: dict[str, Any]
     dims: list[str]
+    over: Over
     archs: list[int]
     cuda_version: int  # of the oldest driver that loads the cubins, as cuDriverGetVersion counts; 0 with no kernels
     points: list[dict[str, int]]
@@ -76,8 +97,13 @@ class Description:
     digest: str  # of it and of these files
 
 
-def _operands(fields: dict[str, Any]) -> list[Operand]:
-    return [Operand(**{**operand, "dtype": getattr(torch, operand["dtype"])}) for operand in fields["operands"]]
+def _operands(fields: dict[str, Any], over: Over) -> list[Operand]:
+    return [Operand(**{**each, "dtype": getattr(torch, each["dtype"])}, over=over) for each in fields["operands"]]
+
+
+def _routine(fields: dict[str, Any], over: Over) -> Routine:
+    nodes = [Node(**node) for node in fields["nodes"]]
+    return Routine(**{**fields, "operands": _operands(fields, over), "nodes": nodes}, over=over)
 
 
 @functools.cache
@@ -88,10 +114,8 @@ def _runtime_hash() -> bytes:
 def read_description(folder: Path) -> Description:
     text = (folder / "description.json").read_bytes()
     fields = json.loads(text)
-    fields["operands"] = _operands(fields)
-    fields["passes"] = [
-        Routine(**{**routine, "operands": _operands(routine), "nodes": [Node(**node) for node in routine["nodes"]]})
-        for routine in fields["passes"]
-    ]
+    fields["over"] = over = Over(**fields["over"])
+    fields["operands"] = _operands(fields, over)
+    fields["passes"] = [_routine(routine, over) for routine in fields["passes"]]
     # torch.compile's caches know an op by its name alone, and hold code that these files generated.
     return Description(**fields, folder=folder, digest=hashlib.sha256(_runtime_hash() + text).hexdigest()[:12])

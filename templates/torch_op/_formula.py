@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from ._description import WHOLE_ROW, Node, Operand, Routine
+from ._description import Node, Operand, Routine
+from ._rows import Rows, rows_of
 from ._shapes import Sizes, entry_sizes, given_sizes, output_shape
 
 # The element-wise operations for which the program's table names no function of torch.
@@ -25,19 +26,6 @@ def _stored(value: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         return value.double().nan_to_num(0).round().clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max).to(dtype)
     largest = torch.finfo(dtype).max
     return (value.clamp(-largest, largest) if dtype.itemsize == 1 else value).to(dtype)
-
-
-def _count(span: int, sizes: Sizes) -> int:
-    """How many values a row has at this span."""
-    return 1 if span == WHOLE_ROW else sizes.dims[-1] // span
-
-
-def _at_span(value: torch.Tensor, span: int, sizes: Sizes) -> torch.Tensor:
-    """Repeats a coarser value along the row."""
-    count = _count(span, sizes)
-    if value.size(-1) in (1, count):
-        return value.expand(*value.shape[:-1], count)
-    return value.repeat_interleave(count // value.size(-1), -1)
 
 
 def _shape_by_dim(operand: Operand, entries: Sequence[int], sizes: Sizes) -> list[int]:
@@ -65,44 +53,50 @@ def _leaf(node: Node, routine: Routine, sizes: Sizes, device: torch.device, valu
     return tensor.tile(sizes.dims[-1] // tensor.size(-1)) if operand.period else tensor
 
 
-def _in_groups(value: torch.Tensor, width: int, sizes: Sizes) -> torch.Tensor:
-    groups = _count(width, sizes)
-    return value.reshape(*value.shape[:-1], groups, value.size(-1) // groups)
-
-
 def _function(name: str) -> Callable[..., torch.Tensor]:
     function: Callable[..., torch.Tensor] = getattr(torch, name)
     return function
 
 
-def _apply(node: Node, args: list[torch.Tensor], sizes: Sizes) -> torch.Tensor:
+def _apply(node: Node, args: list[torch.Tensor], rows: Rows) -> torch.Tensor:
     if node.rounds_to:
         return _stored(args[0], getattr(torch, node.rounds_to))
     if node.reduces:
         terms = _function(node.term)(args[0]) if node.term else args[0]
-        return _function(node.function)(_in_groups(terms, node.width, sizes), -1)
+        return rows.reduce(_function(node.function), terms, node.width)
     if node.op == "rotate_half":
-        first, second = _in_groups(args[0], node.width, sizes).chunk(2, -1)
+        width = node.width or args[0].size(-1)
+        first, second = args[0].reshape(*args[0].shape[:-1], args[0].size(-1) // width, width).chunk(2, -1)
         return torch.cat((-second, first), -1).reshape(args[0].shape)
     function = _function(node.function) if node.function else _SPELT_OUT[node.op]
-    return function(*(_at_span(arg, node.span, sizes) for arg in args))
+    return function(*(rows.at_span(arg, node.span) for arg in args))
 
 
 def evaluate(
     routine: Routine, sizes: Sizes, device: torch.device, values: Mapping[str, Any], outputs: Sequence[Operand]
 ) -> list[torch.Tensor]:
     """Some of the routine's outputs, from the inputs among `values`."""
+    rows = rows_of(routine.over, sizes.dims)
     results: list[torch.Tensor] = []
     for node in routine.nodes:
         args = [results[arg] for arg in node.args]
-        result = _apply(node, args, sizes) if args else _leaf(node, routine, sizes, device, values)
-        results.append(_at_span(result.to(torch.float32), node.span, sizes))
-    return [_output(operand, results[operand.node], sizes) for operand in outputs]
+        result = _apply(node, args, rows) if args else _leaf(node, routine, sizes, device, values)
+        results.append(rows.at_span(result.to(torch.float32), node.span))
+    return [_output(operand, results[operand.node], sizes, rows) for operand in outputs]
 
 
-def _output(operand: Operand, value: torch.Tensor, sizes: Sizes) -> torch.Tensor:
+def inputs_behind(routine: Routine, output: Operand) -> set[str]:
+    """The names of those that its value depends on."""
+    behind: list[set[str]] = []
+    for node in routine.nodes:
+        own = {routine.operands[node.index].name} if node.op == "input" else set()
+        behind.append(own.union(*[behind[arg] for arg in node.args]))
+    return behind[output.node]
+
+
+def _output(operand: Operand, value: torch.Tensor, sizes: Sizes, rows: Rows) -> torch.Tensor:
     """A gradient is added up over the rows and periods that its operand is broadcast over."""
-    value = value.expand(*sizes.dims[:-1], _count(operand.span, sizes))
+    value = value.expand(rows.shape_at(operand.span))
     if operand.period:
         value = value.reshape(*sizes.dims[:-1], sizes.dims[-1] // operand.period, operand.period).sum(-2)
     value = value.sum_to_size(_shape_by_dim(operand, entry_sizes(operand, sizes), sizes))

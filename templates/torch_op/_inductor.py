@@ -15,7 +15,7 @@ from torch._inductor.virtualized import V
 from torch.fx import Node
 from torch.fx.node import map_arg
 
-from ._description import Operand
+from ._description import ONE, Operand
 from ._library import NAMESPACE, Call, Library, Planner, as_returned, by_parameter
 from ._shapes import new_output
 
@@ -40,6 +40,10 @@ def _lower(library: Library, overload: Any, plan: Planner, *values: Any) -> Any:
     for operand in runner.routine.operands:
         if isinstance(value := arguments.get(operand.name), ir.TensorBox):
             arguments[operand.name] = _in_memory(value, operand, may_copy=operand.name not in call.overwritten)
+    if library.description.over.dims:
+        # Inductor takes any four dimensions for [N,C,H,W], and would move the second last in what backward keeps.
+        for result in node.users:
+            V.graph.nodes_prefer_channels_last.discard(result)
     kernel = _Launch(library, call, arguments, node)
     results = [
         ir.TensorBox.create(kernel.made[output.name]) if output else _empty(call.device) for output in call.results
@@ -57,20 +61,36 @@ def _in_memory(value: Any, operand: Operand, may_copy: bool) -> Any:
     if isinstance(value, ir.StorageBox) and isinstance(value.get_layout(), ir.FlexibleLayout):
         value.freeze_layout()
     ir.as_storage_and_layout(value, freeze=True)
-    columns = list(zip(value.get_size(), value.get_stride(), strict=True))[-1:] if operand.span == 1 else []
-    is_transposed = any(size != 1 and stride not in (0, 1) for size, stride in columns)
-    if is_transposed and may_copy and not operand.tuned_strides:
+    if _is_transposed(value, operand) and may_copy and not operand.tuned_strides:
         return _in_memory(_ExternKernel.copy_input(value), operand, may_copy=False)
     return _ExternKernel.unwrap_storage([value])[0]
+
+
+def _is_transposed(value: Any, operand: Operand) -> bool:
+    """The kernels of a spatial spec are tuned for the whole order of its shape, and others for the last dimension."""
+    axes = list(zip(value.get_size(), value.get_stride(), strict=True))
+    if operand.span != 1 or not operand.over.dims:
+        return operand.span == 1 and any(size != 1 and stride not in (0, 1) for size, stride in axes[-1:])
+    strides = [stride for size, stride in axes if size != 1 and stride != 0]
+    is_less = V.graph.sizevars.statically_known_lt
+    has_many_dims = sum(dim != ONE for dim in operand.layout) > 1
+    return has_many_dims and (any(map(is_less, strides, strides[1:])) or 1 in strides[:-1])
 
 
 def _expressions(sizes: Sequence[Any]) -> list[Any]:
     return list(_ir.convert_shape_to_inductor(sizes))
 
 
-def _is_concatenated(call: Node, index: int) -> bool:
+def _is_concatenated(call: Node, index: int, output: Operand) -> bool:
+    """Only a dense part of the result will do for a spatial spec's kernels."""
     items = [user for user in call.users if user.target is operator.getitem and user.args[1] == index]
-    return any(user.target is torch.ops.aten.cat.default for item in items for user in item.users)
+    cats = [user for item in items for user in item.users if user.target is torch.ops.aten.cat.default]
+    return bool(cats) and (not output.over.dims or all(map(_has_dense_parts, cats)))
+
+
+def _has_dense_parts(cat: Any) -> bool:
+    dim = cat.args[1] if len(cat.args) > 1 else 0
+    return all(isinstance(size, int) and size == 1 for size in cat.meta["val"].shape[:dim])
 
 
 class _Output(_InputsKernel):
@@ -108,7 +128,7 @@ class _Launch(_ExternKernel):
         self.name = V.graph.register_buffer(self)
         V.graph.register_operation(self)
         self.made = {
-            output.name: _Output(self._layout_of(output, call, _is_concatenated(node, index)), self)
+            output.name: _Output(self._layout_of(output, call, _is_concatenated(node, index, output)), self)
             for index, output in enumerate(call.results)
             if output
         }

@@ -24,11 +24,21 @@ def layout_text(description: Description, operand: Operand) -> str:
     return f"[{','.join('1' if dim == ONE else [*leading, last][dim] for dim in operand.layout)}]"
 
 
+def input_sizes(operand: Operand, sizes: Sizes) -> list[int]:
+    """`entry_sizes` for an input of forward, which may be that of a module from an earlier release."""
+    of_dim = [*sizes.dims[:-1], operand.period or sizes.dims[-1] // max(operand.span, 1)]
+    return [1 if dim == ONE else of_dim[dim] for dim in operand.layout]
+
+
+def counts_runs(operand: Operand, dim: int) -> bool:
+    """Whether it has an element for each run of a dimension that is cut, as GroupNorm's rstd has."""
+    return operand.span == WHOLE_ROW and operand.over.cuts(dim)
+
+
 def entry_sizes(operand: Operand, sizes: Sizes) -> list[int]:
     """The full size of each entry of the operand's layout."""
-    columns = operand.period or (1 if operand.span == WHOLE_ROW else sizes.dims[-1] // operand.span)
-    of_dim = [*sizes.dims[:-1], columns]
-    return [1 if dim == ONE else of_dim[dim] for dim in operand.layout]
+    entries = zip(operand.layout, input_sizes(operand, sizes), strict=True)
+    return [operand.over.runs if counts_runs(operand, dim) else size for dim, size in entries]
 
 
 def entry_axes(operand: Operand, shape: Sequence[int], rows: Sequence[int] | None) -> list[list[int]] | None:
@@ -37,7 +47,8 @@ def entry_axes(operand: Operand, shape: Sequence[int], rows: Sequence[int] | Non
     if rows is not None and 0 in operand.layout and len(shape) >= len(rows) and list(shape[: len(rows)]) == list(rows):
         axes[: len(rows)] = [list(range(len(rows)))]
     # Spare axes of size 1 go from the front and, where there is one value a row, first from the back.
-    for end in (-1, 0) if operand.span == WHOLE_ROW else (0,):
+    # A spatial spec's [C] may also be the [C,1,1] that broadcasts in PyTorch.
+    for end in (-1, 0) if operand.span == WHOLE_ROW else (0, -1) if operand.over.dims else (0,):
         while len(axes) > len(operand.layout) and math.prod(shape[axis] for axis in axes[end]) == 1:
             del axes[end]
     for entry, dim in enumerate(operand.layout):
@@ -53,7 +64,7 @@ def given_sizes(operand: Operand, shape: Sequence[int], rows: Sequence[int] | No
 
 
 def _row_axes(description: Description, tensors: Sequence[tuple[Operand, torch.Tensor]]) -> Sequence[int] | None:
-    if len(description.dims) != 2:
+    if len(description.dims) != 2 or description.over.runs:
         return None
     leading = [tensor.shape[:-1] for operand, tensor in tensors if operand.layout == [0, 1]]
     rows = next((shape for shape in leading if math.prod(shape) != 1), leading[0] if leading else None)
@@ -70,7 +81,7 @@ def _learn_sizes(operand: Operand, given: Sequence[int], dims: list[int]) -> boo
             if dim == ONE or size != operand.period:
                 return False
             continue
-        full = size * operand.span if is_last_dim else size
+        full = size * max(operand.span, 1) if is_last_dim else size
         if dims[dim] != 1 and dims[dim] != full:
             return False
         dims[dim] = full
@@ -106,12 +117,34 @@ def find_sizes(description: Description, inputs: Mapping[str, Any]) -> tuple[Siz
                 f"{operand.name} has shape {list(tensor.shape)}, which does not fit {layout_text(description, operand)}"
                 + (f" with {others}" if others else "")
             )
+    if description.over.dims:
+        lead = max(tensors, key=lambda each: sum(dim != ONE for dim in each[0].layout))[0]
+        return Sizes(_at_tuned_row(description, dims, lead.name), rows), device
     widths = sorted({point[description.dims[-1]] for point in description.points})
     width = next((width for width in widths if dims[-1] == width), None)
     if width is None:
         name = next((operand.name for operand, _ in tensors if operand.span != WHOLE_ROW), tensors[0][0].name)
         raise ValueError(f"{name} has rows of {dims[-1]}, but {description.name} was tuned for {widths}")
     return Sizes([*dims[:-1], width], rows), device
+
+
+def _at_tuned_row(description: Description, dims: Sequence[int], name: str) -> list[int]:
+    """The sizes of a call of a spatial spec, with those that a point fixes as plain numbers."""
+    names, over = description.dims, description.over
+    for dim in over.free:
+        if dims[dim] == 0:
+            raise ValueError(f"{name} has {names[dim]}=0, but a row of {description.name} cannot be empty")
+    fixed = over.fixed_dims(len(dims))
+    tuned = [{dim: point[names[dim]] for dim in fixed} for point in description.points]
+    for row in tuned:
+        if all(dims[dim] == size for dim, size in row.items()):
+            return [row.get(dim, size) for dim, size in enumerate(dims)]
+
+    def text(sizes: Mapping[int, int] | Sequence[int]) -> str:
+        return ", ".join(f"{names[dim]}={sizes[dim]}" for dim in fixed)
+
+    choices = " or ".join(dict.fromkeys(map(text, tuned)))
+    raise ValueError(f"{name} has {text(dims)}, but {description.name} was tuned for {choices}")
 
 
 def output_shape(operand: Operand, sizes: Sizes) -> list[int]:

@@ -13,10 +13,11 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from .language import CODES, FLOATS, KINKS
+from .runtime._description import Over
 from .runtime._op import Op
-from .runtime._shapes import Sizes, entry_sizes
+from .runtime._shapes import Sizes, input_sizes
 
-_LONGEST_ON_CPU = 5  # of a leading dimension
+_LONGEST_ON_CPU = 5  # of a dimension that is not fixed
 _FINEST_STEP = 2e-5  # fp32 sums in another order
 
 # In steps of the coarsest dtype: how far one element may be off, and how far all of them, as a root mean square.
@@ -61,13 +62,15 @@ def check_against(op: Op, function: Callable[..., Any]) -> None:
     forward, *backward = description.passes
     device = torch.device("cuda" if forward.cubins and torch.cuda.is_available() else "cpu")
     gradients = {operand.name for routine in backward for operand in routine.operands if operand.is_written}
+    fixed = getattr(description, "over", Over()).fixed_dims(len(description.dims))
     for point in description.points:
-        *leading, width = (point[dim] for dim in description.dims)
-        leading = [min(size, _LONGEST_ON_CPU) for size in leading] if device.type == "cpu" else leading
+        dims = [point[dim] for dim in description.dims]
+        if device.type == "cpu":
+            dims = [size if dim in fixed else min(size, _LONGEST_ON_CPU) for dim, size in enumerate(dims)]
         inputs: dict[str, Blank | float] = {}
         for operand in description.operands:
             if not operand.is_written:
-                shape = entry_sizes(operand, Sizes([*leading, width]))
+                shape = input_sizes(operand, Sizes(dims))
                 blank = Blank(shape, operand.dtype, device, f"grad_{operand.name}" in gradients)
                 inputs[operand.name] = 0.25 if operand.is_scalar else blank
         compare(op, function, inputs, operations_of(op))
