@@ -54,6 +54,11 @@ static void print_problem(Arena *arena, const Problem *problem) {
   printf("\n\nFormula:\n");
   const Strings lines = routine_formula(arena, &problem->written, problem->dims);
   for (int i = 0; i < lines.count; i++) printf("  %s\n", lines.items[i]);
+  if (is_spatial(problem->over)) {
+    printf("\nRow: %s", dims_text(arena, problem, row_dims(problem)));
+    if (problem->over.free) printf(", of which %s come with each call", dims_text(arena, problem, problem->over.free));
+    printf("\n");
+  }
   printf("\nOperands:\n");
   print_operands(arena, problem);
   printf("\nAxes, which \"space\" can pin:\n");

@@ -46,7 +46,7 @@ Bound bound_round(Dtype dtype, Bound bound) {
 }
 
 // fp64 can round a sum onto an fp32 tie. What it lost decides the tie for a fused multiply-add, so this leans that way.
-static double sum_past_tie(double a, double b) {
+static inline double sum_past_tie(double a, double b) {
   const double sum = a + b, other_neighbour = 2 * sum - (float)sum;
   if (other_neighbour == sum || other_neighbour != (float)other_neighbour) return sum;
   const double lost = fabs(a) > fabs(b) ? b - (sum - a) : a - (sum - b);
@@ -121,13 +121,55 @@ Bound bound_apply(Node node, const Bound *arguments) {
   return with_rounding(result);
 }
 
+static bool has_finite_ends(Bound bound) { return bound.high - bound.low < INFINITY; }
+
+// What bound_apply comes to where all ends are finite, for the steps that make up most of a norm.
+static inline Bound plain_arithmetic(Opcode op, Bound a, Bound b) {
+  if (op == OP_SUB) b = (Bound){.value = -b.value, .low = -b.high, .high = -b.low};
+  if (op == OP_ADD || op == OP_SUB)
+    return (Bound){.value = a.value + b.value, .low = sum_past_tie(a.low, b.low), .high = sum_past_tie(a.high, b.high)};
+  const double lows = a.low * b.low, highs = a.high * b.high;
+  if (op == OP_SQUARE)
+    return (Bound){
+        .value = a.value * a.value, .low = may_be_zero(a) ? 0 : lower(lows, highs), .high = higher(lows, highs)};
+  const double one_way = a.low * b.high, other_way = a.high * b.low;
+  return (Bound){.value = a.value * b.value,
+                 .low = lower(lower(lows, highs), lower(one_way, other_way)),
+                 .high = higher(higher(lows, highs), higher(one_way, other_way))};
+}
+
+__attribute__((always_inline)) static inline void arithmetic_on_each(Opcode op, Stream a, Stream b, int64_t count,
+                                                                     Bound *results) {
+  for (int64_t i = 0; i < count; i++, a.values += a.step, b.values += b.step) {
+    results[i] = has_finite_ends(*a.values) && has_finite_ends(*b.values)
+                     ? with_rounding(plain_arithmetic(op, *a.values, *b.values))
+                     : bound_apply((Node){.op = op}, (Bound[MAX_ARITY]){*a.values, *b.values});
+  }
+}
+
+void bound_apply_each(Node node, const Stream *arguments, int64_t count, Bound *results) {
+  // Each case is compiled into a loop of its own.
+  switch (node.op) {
+    case OP_ADD: arithmetic_on_each(OP_ADD, arguments[0], arguments[1], count, results); return;
+    case OP_SUB: arithmetic_on_each(OP_SUB, arguments[0], arguments[1], count, results); return;
+    case OP_MUL: arithmetic_on_each(OP_MUL, arguments[0], arguments[1], count, results); return;
+    case OP_SQUARE: arithmetic_on_each(OP_SQUARE, arguments[0], arguments[0], count, results); return;
+    default: break;
+  }
+  Bound in[MAX_ARITY] = {0};
+  for (int64_t i = 0; i < count; i++) {
+    for (int n = 0; n < node_arity(node); n++) in[n] = arguments[n].values[i * arguments[n].step];
+    results[i] = bound_apply(node, in);
+  }
+}
+
 bool bound_allows(Bound bound, double got) {
   return isnan(got) ? isnan(bound.low) || is_anything(bound) : bound.low <= got && got <= bound.high;
 }
 
 bool bound_is_number(Bound bound) { return !isnan(bound.low) && !is_anything(bound); }
 
-void bound_sum_add(BoundSum *sum, Bound term) {
+static inline void add_term(BoundSum *sum, Bound term) {
   sum->sum =
       (Bound){.value = sum->sum.value + term.value, .low = sum->sum.low + term.low, .high = sum->sum.high + term.high};
   sum->terms += term.low != 0 || term.high != 0;
@@ -135,6 +177,8 @@ void bound_sum_add(BoundSum *sum, Bound term) {
   if (isfinite(magnitude)) sum->magnitudes += magnitude;
   sum->unbounded |= isinf(magnitude) && !is_point(term);
 }
+
+void bound_sum_add(BoundSum *sum, Bound term) { add_term(sum, term); }
 
 void bound_sums_join(BoundSum *sums, const BoundSum *others, int64_t count) {
   for (int64_t i = 0; i < count; i++) {
@@ -157,7 +201,7 @@ Bound bound_sum_result(const BoundSum *sum, SumOrder order) {
   return with_rounding((Bound){.value = sum->sum.value, .low = sum->sum.low - error, .high = sum->sum.high + error});
 }
 
-static Bound term_of(const Reducer *reducer, Bound value) {
+static inline Bound term_of(const Reducer *reducer, Bound value) {
   return reducer->term == UNCHANGED ? value : bound_apply((Node){.op = reducer->term}, (Bound[MAX_ARITY]){value});
 }
 
@@ -172,7 +216,7 @@ void fold_add(Fold *fold, const Bound *values, int64_t count) {
   switch (reducer->bound) {
     case REDUCTION_ADDS: {
       BoundSum sum = fold->sum;
-      for (int64_t i = 0; i < count; i++) bound_sum_add(&sum, term_of(reducer, values[i]));
+      for (int64_t i = 0; i < count; i++) add_term(&sum, term_of(reducer, values[i]));
       fold->sum = sum;
       break;
     }

@@ -26,6 +26,12 @@ Bound bound_of(double value);
 Bound bound_round(Dtype dtype, Bound bound);
 // An element-wise node.
 Bound bound_apply(Node node, const Bound *arguments);
+// The same for `count` positions. An argument has a value for each, or with a step of 0 one for all.
+typedef struct {
+  const Bound *values;
+  int step;
+} Stream;
+void bound_apply_each(Node node, const Stream *arguments, int64_t count, Bound *results);
 bool bound_allows(Bound bound, double got);
 // Whether it cannot be NaN.
 bool bound_is_number(Bound bound);

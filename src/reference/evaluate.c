@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "base/integers.h"
+#include "base/units.h"
+
 struct Evaluator {
   const Routine *routine;
   Sizes sizes;
@@ -44,12 +47,31 @@ static double leaf_value(const Evaluator *evaluator, const RowRequest *request, 
   if (node.op == OP_CONSTANT) return node.constant;
   if (node.op == OP_GIVEN) return request->elements[node.index] != NULL;
   if (node.op == OP_SIZE) return (double)evaluator->sizes.of[node.index];
-  if (node.op == OP_INDEX)
-    return (double)coordinate_along(&evaluator->sizes, request->row, column_at(&request->columns, node.span, position),
-                                    node.index);
-  const Operand *input = routine_operand(evaluator->routine, node.index);
-  const void *elements = request->elements[node.index];
-  return elements ? dtype_load(input->dtype, elements, position) : 0;
+  return (double)coordinate_along(&evaluator->sizes, request->row, column_at(&request->columns, node.span, position),
+                                  node.index);
+}
+
+static float element_as_fp32(Dtype dtype, const void *elements, int64_t index) {
+  if (dtype != DTYPE_FP32 && dtype != DTYPE_BF16) return (float)dtype_load(dtype, elements, index);
+  // These two need no decoding, which would take longer than the arithmetic: bf16 is the upper half of fp32.
+  uint32_t bits;
+  uint16_t half;
+  if (dtype == DTYPE_FP32) {
+    memcpy(&bits, (const char *)elements + index * sizeof bits, sizeof bits);
+  } else {
+    memcpy(&half, (const char *)elements + index * sizeof half, sizeof half);
+    bits = (uint32_t)half << BYTE_BITS * sizeof half;
+  }
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static void load_input(Dtype dtype, const void *elements, int64_t count, Bound *out) {
+  for (int64_t i = 0; i < count; i++) {
+    const double value = elements ? element_as_fp32(dtype, elements, i) : 0;
+    out[i] = (Bound){.value = value, .low = value, .high = value};
+  }
 }
 
 static void rotate(const Bound *in, int64_t width, int64_t columns, Bound *out) {
@@ -61,32 +83,28 @@ static void rotate(const Bound *in, int64_t width, int64_t columns, Bound *out) 
   }
 }
 
-// An argument of a coarser span is broadcast: each of its values serves for `repeats` positions.
-typedef struct {
-  const Bound *next;
-  int64_t repeats, repeats_left;
-} Broadcast;
+static void note_sides(Node node, const Stream *streams, int64_t count, const Bound *results, Sides *untaken) {
+  Bound arguments[MAX_ARITY] = {0};
+  for (int64_t position = 0; *untaken && position < count; position++) {
+    for (int i = 0; i < node_arity(node); i++) arguments[i] = streams[i].values[position * streams[i].step];
+    *untaken &= ~sides_taken(node, arguments, results[position]);
+  }
+}
 
+// An argument of a coarser span is broadcast. It goes in stretches along which none of those changes.
 static void apply_to_each(const Evaluator *evaluator, Node node, int64_t columns, Sides *untaken, Bound *out) {
   const int64_t count = span_count(node.span, columns);
-  const int arity = node_arity(node);
-  Broadcast sources[MAX_ARITY] = {0};
-  for (int i = 0; i < arity; i++) {
-    const int span = graph_node(&evaluator->routine->graph, node.args[i]).span;
-    sources[i] = (Broadcast){.next = evaluator->values[node.args[i]], .repeats = count / span_count(span, columns)};
+  int64_t repeats[MAX_ARITY], stretch = count;
+  for (int i = 0; i < node_arity(node); i++) {
+    repeats[i] = count / span_count(graph_node(&evaluator->routine->graph, node.args[i]).span, columns);
+    if (repeats[i] > 1) stretch = common_divisor(stretch, repeats[i]);
   }
-  Bound arguments[MAX_ARITY] = {0};
-  for (int64_t position = 0; position < count; position++) {
-    for (int i = 0; i < arity; i++) {
-      Broadcast *source = &sources[i];
-      if (source->repeats_left == 0) {
-        arguments[i] = *source->next++;
-        source->repeats_left = source->repeats;
-      }
-      source->repeats_left--;
-    }
-    out[position] = bound_apply(node, arguments);
-    if (*untaken) *untaken &= ~sides_taken(node, arguments, out[position]);
+  for (int64_t first = 0; first < count; first += stretch) {
+    Stream streams[MAX_ARITY] = {0};
+    for (int i = 0; i < node_arity(node); i++)
+      streams[i] = (Stream){.values = evaluator->values[node.args[i]] + first / repeats[i], .step = repeats[i] == 1};
+    bound_apply_each(node, streams, stretch, out + first);
+    note_sides(node, streams, stretch, out + first, untaken);
   }
 }
 
@@ -118,7 +136,9 @@ static void evaluate_node(const Evaluator *evaluator, const RowRequest *request,
   const Node node = graph_node(graph, id);
   const int64_t columns = request->columns.count;
   Bound *out = evaluator->values[id];
-  if (node_arity(node) == 0) {
+  if (node.op == OP_INPUT) {
+    load_input(routine_operand(evaluator->routine, node.index)->dtype, request->elements[node.index], count, out);
+  } else if (node_arity(node) == 0) {
     for (int64_t i = 0; i < count; i++) out[i] = bound_of((float)leaf_value(evaluator, request, node, i));
   } else if (request->reductions && node_folds_row(node)) {
     *out = request->reductions[id];

@@ -1,6 +1,5 @@
 // Writes a problem back as a spec in formula form.
 
-#include "base/text.h"
 #include "spec/problem.h"
 
 static void copy_member(cJSON *spec, const Problem *problem, const char *key) {
@@ -20,24 +19,13 @@ static void add_operand(Arena *arena, cJSON *operands, const Problem *problem, c
     cJSON_AddItemToArray(strides, cJSON_CreateNumber((double)operand->strides[i]));
 }
 
-static const char *over_text(Arena *arena, const Problem *problem) {
-  Text text = {.arena = arena};
-  for (int dim = 0; dim < problem->rank; dim++) {
-    if (!row_has_dim(problem->over, problem->rank, dim)) continue;
-    text_printf(&text, "%s%s", text.length ? "," : "[", problem->dims[dim]);
-    if (over_cuts(problem->over, dim)) text_printf(&text, "/%d", problem->over.runs);
-  }
-  text_put(&text, "]");
-  return text_string(&text);
-}
-
 cJSON *problem_as_formula(Arena *arena, const Problem *problem) {
   static const char *const before[] = {"name", "description", "shape", "sizes", "dtype"};
   static const char *const after[] = {"in_place", "backward", "batch_invariant", "space"};
   const Routine *written = &problem->written;
   cJSON *spec = json_own(arena, cJSON_CreateObject());
   for (int i = 0; i < COUNT_OF(before); i++) copy_member(spec, problem, before[i]);
-  if (problem->states_row) cJSON_AddStringToObject(spec, "over", over_text(arena, problem));
+  if (problem->states_row) cJSON_AddStringToObject(spec, "over", dims_text(arena, problem, row_dims(problem)));
   copy_member(spec, problem, "free");
   cJSON *inputs = cJSON_AddObjectToObject(spec, "inputs");
   const Strings lines = routine_formula(arena, written, problem->dims);

@@ -102,6 +102,8 @@ bool read_over(const Reader *reader, const cJSON *const *keys) {
     return false;
   }
   problem->weight_dim = over.dims ? channel_dim(problem) : problem->rank - 1;
+  // Spelling out the default row changes nothing, unless there are channels to go by.
+  if (problem->weight_dim < 0 && over.dims == last && !over.runs) problem->weight_dim = problem->rank - 1;
   if (!over.dims) over.dims = last;
   if (is_given(keys[KEY_FREE]) && !read_free(reader, keys[KEY_FREE], &over)) return false;
   if (over.dims != last || over.free || over.runs) problem->over = over;

@@ -20,6 +20,16 @@ const char *sizes_text(Arena *arena, const Problem *problem, const Sizes *sizes)
   return text_string(&text);
 }
 
+const char *dims_text(Arena *arena, const Problem *problem, unsigned dims) {
+  Text text = {.arena = arena};
+  for (int dim = 0; dim < problem->rank; dim++) {
+    if (!(dims >> dim & 1)) continue;
+    text_printf(&text, "%s%s", text.length ? "," : "", problem->dims[dim]);
+    if (over_cuts(problem->over, dim)) text_printf(&text, "/%d", problem->over.runs);
+  }
+  return arena_printf(arena, "[%s]", text_string(&text));
+}
+
 cJSON *sizes_json(const Problem *problem, const Sizes *sizes) {
   cJSON *object = cJSON_CreateObject();
   for (int dim = 0; dim < problem->rank; dim++)

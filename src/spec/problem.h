@@ -63,6 +63,12 @@ static inline const Routine *task_routine(const Task *task) { return &task->prob
 void problem_add_tasks(Arena *arena, const Problem *problem, Tasks *tasks);
 // "B=1 T=4096 D=3072"
 const char *sizes_text(Arena *arena, const Problem *problem, const Sizes *sizes);
+// A bit for each dimension of the row.
+static inline unsigned row_dims(const Problem *problem) {
+  return is_spatial(problem->over) ? problem->over.dims : 1U << (problem->rank - 1);
+}
+// "[C/32,H,W]", as `over` and `free` are written.
+const char *dims_text(Arena *arena, const Problem *problem, unsigned dims);
 // {"B": 1, "T": 4096, "D": 3072}. The caller owns it.
 cJSON *sizes_json(const Problem *problem, const Sizes *sizes);
 // "flux backward B=1 T=4096 D=3072"

@@ -94,13 +94,26 @@ bool read_integer(const Reader *reader, const cJSON *item, int64_t least, int64_
 // The usual other spellings of the spec's words.
 static const char *plain_word(const char *word) {
   static const char *const spellings[][2] = {
-      {"float32", "fp32"},          {"float", "fp32"},          {"f32", "fp32"},
-      {"float16", "fp16"},          {"half", "fp16"},           {"f16", "fp16"},
-      {"bfloat16", "bf16"},         {"int", "int32"},           {"float8_e4m3fn", "fp8_e4m3"},
-      {"float8_e4m3", "fp8_e4m3"},  {"fp8_e4m3fn", "fp8_e4m3"}, {"e4m3", "fp8_e4m3"},
-      {"float8_e5m2", "fp8_e5m2"},  {"e5m2", "fp8_e5m2"},       {"layer_norm", "layer"},
-      {"rms_norm", "rms"},          {"group_norm", "group"},    {"swish", "silu"},
+      {"float32", "fp32"},
+      {"float", "fp32"},
+      {"f32", "fp32"},
+      {"float16", "fp16"},
+      {"half", "fp16"},
+      {"f16", "fp16"},
+      {"bfloat16", "bf16"},
+      {"int", "int32"},
+      {"float8_e4m3fn", "fp8_e4m3"},
+      {"float8_e4m3", "fp8_e4m3"},
+      {"fp8_e4m3fn", "fp8_e4m3"},
+      {"e4m3", "fp8_e4m3"},
+      {"float8_e5m2", "fp8_e5m2"},
+      {"e5m2", "fp8_e5m2"},
+      {"layer_norm", "layer"},
+      {"rms_norm", "rms"},
+      {"group_norm", "group"},
+      {"swish", "silu"},
       {"normalised", "normalized"},
+      {"gelu_pytorch_tanh", "gelu_tanh"},
   };
   if (strncasecmp(word, "torch.", strlen("torch.")) == 0) word += strlen("torch.");
   for (int i = 0; i < COUNT_OF(spellings); i++) {
