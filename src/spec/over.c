@@ -32,9 +32,15 @@ static void cut(Over *over, int dim, int runs) {
   over->runs = runs;
 }
 
+static bool read_dim_list(const Reader *reader, const cJSON *item, Strings *entries) {
+  if (!cJSON_IsString(item) && !cJSON_IsArray(item))
+    return REFUSE(reader, item, "expected a list of dimensions by name, such as \"[H,W]\"");
+  return read_entries(reader, item, entries);
+}
+
 static bool read_row_dims(const Reader *reader, const cJSON *item, Over *over) {
   Strings entries = {0};
-  if (!read_entries(reader, item, &entries)) return false;
+  if (!read_dim_list(reader, item, &entries)) return false;
   if (entries.count == 0) return REFUSE(reader, item, "a row has at least one dimension");
   bool has_cut = false;
   for (int i = 0; i < entries.count; i++) {
@@ -71,7 +77,7 @@ static bool read_groups(const Reader *reader, const cJSON *const *keys, Over *ov
 
 static bool read_free(const Reader *reader, const cJSON *item, Over *over) {
   Strings entries = {0};
-  if (!read_entries(reader, item, &entries)) return false;
+  if (!read_dim_list(reader, item, &entries)) return false;
   unsigned named = 0;
   for (int i = 0; i < entries.count; i++) {
     int dim;

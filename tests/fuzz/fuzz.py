@@ -26,6 +26,7 @@ CHANGES = [
     'check.vary={"eps": [0, "[]"], "gate.dtype": ["int8"]}',
     "gate=[M,D/2]\fbias=[D%4]\fresidual=[]\fround=all\fstats=true\fbackward=true",
     "quant.dtype=int8\fquant.per=4\fquant.smooth=[M]\fquant.sum=true\fquant.scale_strides=[1,2]",
+    "over=[M/2,D]\ffree=[D]\fweight=[M]\factivation=silu\fstats=true\fbackward=true",
 ]
 LONGEST_INPUT = 4096
 

@@ -123,6 +123,41 @@ TEST(nan_passes_only_where_it_could_arise) {
   assert_true(is_exactly(bound_apply((Node){.op = OP_WHERE}, (Bound[3]){bound_of(0), must_be_nan, bound_of(5)}), 5));
 }
 
+static Bound random_bound(void) {
+  static const double specials[] = {0, -0.0, INFINITY, -INFINITY, NAN, FLT_MAX};
+  const double middle = random_below(8) ? random_float(40) : specials[random_below(COUNT_OF(specials))];
+  if (isinf(middle) && random_below(2)) return (Bound){1, -INFINITY, INFINITY};
+  if (!isfinite(middle) || random_below(2)) return bound_of(middle);
+  return (Bound){middle, middle - fabsf(random_float(40)), middle + fabsf(random_float(40))};
+}
+
+static bool is_same(double a, double b) { return a == b || (isnan(a) && isnan(b)); }
+
+TEST(a_step_over_many_values_gives_what_it_gives_each) {
+  static const Opcode ops[] = {OP_ADD, OP_SUB, OP_MUL, OP_SQUARE, OP_DIV};
+  FOR_EACH(op, ops) {
+    for (int i = 0; i < TRIES; i++) {
+      const Bound each[] = {random_bound(), random_bound()}, shared = random_bound();
+      Bound got[COUNT_OF(each)];
+      bound_apply_each((Node){.op = *op}, (Stream[]){{each, 1}, {&shared, 0}}, COUNT_OF(each), got);
+      for (int n = 0; n < COUNT_OF(each); n++) {
+        const Bound want = binary(*op, each[n], shared);
+        EXPECT(is_same(got[n].value, want.value) && is_same(got[n].low, want.low) && is_same(got[n].high, want.high),
+               "%s gives [%a, %a], not [%a, %a]", OPERATIONS[*op].name, got[n].low, got[n].high, want.low, want.high);
+      }
+    }
+  }
+}
+
+TEST(merged_moments_may_round_a_lone_term_but_not_zeros) {
+  BoundSum sum = {0};
+  bound_sum_add(&sum, bound_of(0));
+  assert_true(is_exactly(bound_sum_result(&sum, MERGED_ROW_SUM), 0));
+  bound_sum_add(&sum, bound_of(1));
+  assert_true(bound_allows(bound_sum_result(&sum, MERGED_ROW_SUM), 1 + 0x1p-17));
+  assert_false(bound_allows(bound_sum_result(&sum, MERGED_ROW_SUM), 1 + 0x1p-16));
+}
+
 static Bound bound_of_sum(const float *terms, int count) {
   BoundSum sum = {0};
   for (int i = 0; i < count; i++) bound_sum_add(&sum, bound_of(terms[i]));

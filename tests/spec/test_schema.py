@@ -8,7 +8,10 @@ from support import ROOT, Case
 from tune.tiny import SPEC
 
 BY_FORMULA = {"shape": [2, 8], "dtype": "fp32", "inputs": {"x": True}, "formula": "y = x", "outputs": {"y": True}}
+IMAGE = {"shape": "[N,C,H,W]", "sizes": {"N": 1, "C": 6, "H": 2, "W": 2}}
 GOOD = [
+    SPEC | IMAGE | {"norm": "group", "groups": 3, "free": ["H", "W"], "activation": "gelu_tanh"},
+    BY_FORMULA | IMAGE | {"over": "[C/3,H,W]", "free": "[H]"},
     BY_FORMULA,
     SPEC | {"$schema": "spec.schema.json", "shape": ["M", "D"], "gate": ["M", 1], "eps": "[]", "round": "all"},
     SPEC | {"backward": ["x"], "batch_invariant": True, "space": {"threads": [32, 64], "schedule": "resident"}},
@@ -20,6 +23,12 @@ BAD_CHANGES = [
     {"dtype": "int8"},
     {"norm": "batch"},
     {"eps": -1},
+    {"over": []},
+    {"over": 1},
+    {"free": True},
+    {"groups": 2},
+    IMAGE | {"norm": "group", "groups": 0},
+    {"activation": "tanh"},
     {"sizes": {"M": 0, "D": 64}},
     {"sizes": {"M": [], "D": 64}},
     {"gate": 1},
