@@ -37,13 +37,15 @@ bool kernels_prepare(Kernels *kernels, const Sizes *sizes, const fnt_value *valu
   const Access access = plan->strided ? ACCESS_STRIDED : ACCESS_PACKED;
   if (!load(kernels, access, error)) return false;
   const Rig *rig = kernels->rig;
-  for (call->count = 0; call->count < plan->launch_count; call->count++) {
-    const fnt_launch *planned = &plan->launches[call->count];
+  const bool has_clusters = rig->info.kind == DEVICE_EMULATOR || rig->info.limits.arch >= FIRST_CLUSTER_ARCH;
+  call->count = 0;
+  for (const fnt_launch *planned = plan->launches; planned < plan->launches + plan->launch_count; planned++) {
+    if (!fnt_launch_applies(planned, has_clusters)) continue;
     void **function = &kernels->functions[access][planned->kernel];
     if (!*function &&
         !rig->device->find_kernel(kernels->modules[access], fnt_kernel_name(planned->kernel), function, error))
       return false;
-    call->launches[call->count] =
+    call->launches[call->count++] =
         (Launch){.kernel = *function,
                  .blocks = planned->blocks,
                  .threads = planned->threads,

@@ -22,18 +22,20 @@ static bool pick_variant(Arena *arena, const Options *options, const DeviceInfo 
         (Task){.problem = problem, .direction = plan->task.direction, .sizes = problem->points.items[i]};
   Choices choices = {0};
   if (!choose_winners(arena, options, device, tasks, &choices, error)) return false;
+  LIST(Choice) won = {0};
   fnt_point *points = NEW(arena, fnt_point, choices.count);
-  for (int i = 0; i < choices.count; i++) {
-    const Sizes *sizes = &choices.items[i].task.sizes;
-    points[i] = (fnt_point){.columns = choices.items[i].winner ? sizes_columns(sizes) : 0, .rows = sizes_rows(sizes)};
+  for (const Choice *choice = choices.items; choice < choices.items + choices.count; choice++) {
+    if (!choice->winner) continue;
+    const Profile profile = routine_profile(task_routine(&choice->task), &choice->task.sizes);
+    points[won.count] = launcher_point(&choice->variant, &profile, sizes_rows(&choice->task.sizes));
+    *PUSH(arena, &won) = *choice;
   }
-  const Sizes *sizes = &plan->task.sizes;
-  const int nearest = fnt_nearest_point(&(fnt_routine){.point_count = choices.count, .points = points},
-                                        sizes_columns(sizes), sizes_rows(sizes));
-  const Winner *winner = nearest < 0 ? NULL : choices.items[nearest].winner;
-  *variant = winner ? choices.items[nearest].variant : plan->ranked.items[0];
+  const int nearest = fnt_point_for(&(fnt_routine){.rank = problem->rank, .point_count = won.count, .points = points},
+                                    plan->task.sizes.of);
+  const Winner *winner = nearest < 0 ? NULL : won.items[nearest].winner;
+  *variant = winner ? won.items[nearest].variant : plan->ranked.items[0];
   notify("%s: %s, %s", DIRECTION_NAMES[plan->task.direction], variant_text(arena, variant),
-         winner ? choice_origin(arena, &choices.items[nearest]) : "the default variant");
+         winner ? choice_origin(arena, &won.items[nearest]) : "the default variant");
   return true;
 }
 

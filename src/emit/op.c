@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "../templates/launch/arguments.h"
+#include "emit/spatial.h"
 #include "emit/steps.h"
 #include "lower/lower.h"
 
@@ -30,7 +31,8 @@ static void put_operands(Text *text, const Program *program) {
     // C++17 has no designated initialisers.
     text_printf(text,
                 "      {%s, %s, /*dims=*/%u, /*span=*/%d, /*period=*/%d, /*optional=*/%s, /*in_place=*/%s},  // %s\n",
-                DTYPES[operand->dtype].cuda, uses[program->uses[i]], view_leading_dims(&operand->view),
+                DTYPES[operand->dtype].cuda, uses[program->uses[i]],
+                is_spatial(routine->graph.over) ? view_dims(&operand->view) : view_leading_dims(&operand->view),
                 view_span(&operand->view), view_period(&operand->view), boolean(operand->is_gradient),
                 boolean(in_place), operand->name);
   }
@@ -70,9 +72,10 @@ static void put_state(Text *text, const Program *program) {
 }
 
 static void put_row_steps(Text *text, const Program *program) {
-  text_put(text,
-           "\n  template <int S, class Io>\n"
-           "  __device__ __forceinline__ static void settle(const Io &io, Row &row, const float *totals) {\n");
+  text_printf(text,
+              "\n  template <int S, class Io>\n"
+              "  __device__ __forceinline__ static void settle(const Io &io, Row &row, const %s *totals) {\n",
+              is_spatial(program->graph.over) ? "State" : "float");
   for (int sweep = 0; sweep <= program->sweeps.count; sweep++) {
     if (row_steps(program, sweep)->steps.count == 0) continue;
     text_printf(text, "    if constexpr (S == %d) {\n", sweep);
@@ -83,9 +86,10 @@ static void put_row_steps(Text *text, const Program *program) {
 }
 
 static void put_sweeps(Text *text, const Program *program) {
-  text_put(text,
-           "\n  template <int S, class Io, int V>\n"
-           "  __device__ __forceinline__ static void sweep(const Io &io, Keep<V> &keep, const Row &row) {\n");
+  text_printf(text,
+              "\n  template <int S, class Io, int V>\n"
+              "  __device__ __forceinline__ static void sweep(const Io &io, Keep<V> &keep, const %srow) {\n",
+              is_spatial(program->graph.over) ? "Vec<V> *" : "Row &");
   for (int sweep = 0; sweep < program->sweeps.count; sweep++) {
     text_printf(text, "    if constexpr (S == %d) {\n", sweep);
     put_steps(text, program, &program->sweeps.items[sweep].vector_steps);
@@ -100,22 +104,25 @@ static void put_sweeps(Text *text, const Program *program) {
 
 static const char *op_body(Arena *arena, const Program *program) {
   Text text = {.arena = arena};
-  put_constants(&text, program);
+  const bool spatial = is_spatial(program->graph.over);
+  (spatial ? put_spatial_constants : put_constants)(&text, program);
   put_operands(&text, program);
-  put_reductions(&text, program);
+  (spatial ? put_spatial_reductions : put_reductions)(&text, program);
   put_state(&text, program);
   put_row_steps(&text, program);
+  if (spatial) put_sharing(&text, program);
   put_sweeps(&text, program);
   return text_string(&text);
 }
 
 static bool fits_kernel_argument(const Routine *routine, Error *error) {
-  const int leading = routine_rank(routine) - 1;
-  const int words = fnt_plan_words + leading * fnt_dim_words + routine->operands.count * (fnt_word_strides + leading);
+  const bool spatial = is_spatial(routine->graph.over);
+  const int dims = routine_rank(routine) - !spatial, plan_words = spatial ? (int)fnt_slab_words : (int)fnt_plan_words;
+  const int words = plan_words + dims * fnt_dim_words + routine->operands.count * (fnt_word_strides + dims);
   return words <= fnt_most_words ||
          FAIL_INPUT(error,
                     "this cannot be scheduled: the strides of %d operands in %d dimensions outgrow a kernel's argument",
-                    routine->operands.count, leading + 1);
+                    routine->operands.count, routine_rank(routine));
 }
 
 bool kernel_op(Arena *arena, const Routine *routine, const Sizes *sizes, KernelOp *op, Error *error) {

@@ -49,6 +49,7 @@ static const char *held_text(const Printer *printer, Argument argument) {
   switch (argument.home) {
     case IN_LITERAL: return literal_text(printer->arena, argument.literal);
     case IN_ROW: return arena_printf(printer->arena, "row.v%d", argument.node);
+    case IN_SHARED: return arena_printf(printer->arena, "row[%d]", argument.index);
     case IN_KEPT: return arena_printf(printer->arena, "keep.v%d", argument.node);
     case IN_LOCAL: return local_name(printer->arena, argument.node, argument.depth);
   }
@@ -58,7 +59,8 @@ static const char *held_text(const Printer *printer, Argument argument) {
 // In fp32.
 static const char *value_text(const Printer *printer, Argument argument) {
   const char *held = held_text(printer, argument);
-  if (argument.home == IN_LITERAL || node_at(printer, argument.node).op != OP_ROUND) return held;
+  if (argument.home == IN_LITERAL || argument.home == IN_SHARED || node_at(printer, argument.node).op != OP_ROUND)
+    return held;
   const Node node = node_at(printer, argument.node);
   return arena_printf(printer->arena, "%s<%s>(%s)", node.span == SPAN_COLUMN ? "unpack" : "unpack_one",
                       DTYPES[node.index].cuda, held);
@@ -77,6 +79,8 @@ static const char *terms_text(const Printer *printer, const Step *step, const Re
   const Argument first = step->arguments[0];
   const int span = first.home == IN_LITERAL ? SPAN_ROW : node_at(printer, first.node).span;
   if (span == SPAN_COLUMN) return arguments_text(printer, step);
+  if (is_spatial(printer->program->graph.over))
+    return arena_printf(printer->arena, "once<%s>(io, %s)", reducer->cuda, value_text(printer, first));
   return arena_printf(printer->arena, "once<%s, %" PRId64 ">(%s, %s)", reducer->cuda,
                       width_in(span, printer->program->columns), printer->io, value_text(printer, first));
 }
@@ -85,6 +89,8 @@ static const char *query_text(const Printer *printer, Node node) {
   if (node.op == OP_GIVEN)
     return arena_printf(printer->arena, "is_given<the_%s>(io)", operand_name(printer, node.index));
   if (node.op == OP_SIZE) return arena_printf(printer->arena, "size_of<%d>(io)", node.index);
+  if (node.span == SPAN_COLUMN && is_spatial(printer->program->graph.over))
+    return arena_printf(printer->arena, "indexes_of<%d>(io)", node.index);
   if (node.span == SPAN_COLUMN) return arena_printf(printer->arena, "column_indexes(%s)", printer->io);
   return arena_printf(printer->arena, "index_of<%d>(io)", node.index);
 }
@@ -109,6 +115,22 @@ static const char *store_text(const Printer *printer, const Step *step) {
                          ? arena_printf(printer->arena, "pack<FP32>(%s)", arguments_text(printer, step))
                          : held_text(printer, step->arguments[0]);
   return arena_printf(printer->arena, "store<the_%s>(io, %s)", output->name, bits);
+}
+
+static const char *total_text(const Printer *printer, const Step *step) {
+  if (step->argument_count > 0)
+    return arena_printf(printer->arena, "squares_about(totals[%d], %s)", step->index, arguments_text(printer, step));
+  return arena_printf(printer->arena, is_spatial(printer->program->graph.over) ? "total_of(totals[%d])" : "totals[%d]",
+                      step->index);
+}
+
+// An ordinary row's kernels count their sums apart from the other operands.
+static const char *sum_text(const Printer *printer, int sum) {
+  const Routine *routine = printer->program->routine;
+  if (!is_spatial(routine->graph.over)) return arena_printf(printer->arena, "%d", sum);
+  int index = 0;
+  while (routine_operand(routine, index)->role != ROLE_SUM || sum-- > 0) index++;
+  return arena_printf(printer->arena, "the_%s", operand_name(printer, index));
 }
 
 static const char *assigned(const Printer *printer, NodeId id, const char *expression) {
@@ -136,17 +158,22 @@ static const char *statement(const Printer *printer, const Step *step) {
       return assigned(printer, id,
                       arena_printf(arena, "pack<%s>(%s)", DTYPES[node.index].cuda, arguments_text(printer, step)));
     case STEP_ACROSS: return assigned(printer, id, across_text(printer, step));
-    case STEP_TOTAL: return assigned(printer, id, arena_printf(arena, "totals[%d]", step->index));
+    case STEP_TOTAL: return assigned(printer, id, total_text(printer, step));
     case STEP_STORE: return store_text(printer, step);
     case STEP_ACCUMULATE:
       return arena_printf(arena, "accumulate<%d>(io, %s)", step->index,
                           terms_text(printer, step, printer->program->reductions.items[step->index].reducer));
     case STEP_ADD_OVER_ROWS:
-      return arena_printf(arena, "add_over_rows<%d>(io, %s)", step->index,
+      return arena_printf(arena, "add_over_rows<%s>(io, %s)", sum_text(printer, step->index),
                           terms_text(printer, step, OPERATIONS[OP_SUM].reducer));
     case STEP_RETURN: return arena_printf(arena, "return %s", terms_text(printer, step, node_reducer(node)));
   }
   abort();
+}
+
+const char *row_value_text(Arena *arena, const Program *program, NodeId id) {
+  const Printer printer = printer_at(arena, program, 0);
+  return value_text(&printer, (Argument){.home = IN_ROW, .node = id});
 }
 
 void put_steps(Text *text, const Program *program, const StepList *list) {

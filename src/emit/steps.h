@@ -8,3 +8,5 @@
 void put_steps(Text *text, const Program *program, const StepList *list);
 // The C++ type that holds a node's value. A rounded one stays packed, which takes fewer registers.
 const char *type_of_value(const Program *program, NodeId id);
+// One of the row's values, in fp32.
+const char *row_value_text(Arena *arena, const Program *program, NodeId id);

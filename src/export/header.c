@@ -8,6 +8,16 @@
 
 enum { SHORT_HASH = 16 };
 
+static void put_slabs(Text *text, const fnt_slabs *slabs) {
+  text_printf(text, "     {%u, %u, %u, %u, %u, %d, %d, %d, ", slabs->row_dims, slabs->line_dims, slabs->stack_dims,
+              slabs->outer_dims, slabs->joined, slabs->line_in_row, slabs->cut_dim, slabs->runs);
+  text_printf(text, "%d, %d, %d, %d, %d, %d, %d, %d, %d, 0, ", slabs->strip, slabs->batch, slabs->turns, slabs->rows,
+              slabs->fan_in, slabs->sweeps, slabs->state_words, slabs->published_words, slabs->streamed_bytes);
+  text_printf(text, "%" PRIu64 "U, %" PRIu64 "U, {", slabs->folds_lines, slabs->folds_lanes);
+  for (int dim = 0; dim < fnt_most_dims; dim++) text_printf(text, "%s%" PRId64, dim ? ", " : "", slabs->fixed[dim]);
+  text_put(text, "}}},\n");
+}
+
 // What the launcher needs of a pass, as `fnt_TAG`. C++17 has no designated initialisers, so comments name the fields.
 static void put_tables(Text *text, const Pass *pass) {
   text_printf(text, "static const fnt_operand fnt_%s_operands[] = {\n", pass->tag);
@@ -23,13 +33,14 @@ static void put_tables(Text *text, const Pass *pass) {
   text_printf(text, "};\nstatic const fnt_point fnt_%s_points[] = {\n", pass->tag);
   text_put(text,
            "    // columns, rows, cluster, block_threads, block_rows, vector, shared_bytes, grid, outer, realigns, "
-           "dependent\n");
+           "dependent, slabs\n");
   for (int i = 0; i < pass->points.count; i++) {
     const Choice *choice = &pass->points.items[i];
     const fnt_point entry = launcher_point(&choice->variant, &pass->ops[i].profile, sizes_rows(&choice->task.sizes));
-    text_printf(text, "    {%" PRId64 ", %" PRId64 ", %" PRId64 ", %d, %d, %d, %d, %d, %u, %d, %d},\n", entry.columns,
+    text_printf(text, "    {%" PRId64 ", %" PRId64 ", %" PRId64 ", %d, %d, %d, %d, %d, %u, %d, %d,\n", entry.columns,
                 entry.rows, entry.cluster, entry.block_threads, entry.block_rows, entry.vector, entry.shared_bytes,
                 entry.grid, entry.outer, entry.realigns, entry.dependent);
+    put_slabs(text, &entry.slabs);
   }
   text_printf(text, "};\nstatic const fnt_routine fnt_%s = {%d, %d, %d, fnt_%s_operands, fnt_%s_points};\n\n",
               pass->tag, routine_rank(pass->routine), pass->routine->operands.count, pass->points.count, pass->tag,

@@ -58,6 +58,10 @@ static void put_member(Text *text, const Problem *problem, const Operand *operan
               DTYPES[operand->dtype].name, view_text(text->arena, &operand->view, problem->dims), note, name);
 }
 
+static bool has_workspace(const Problem *problem, Direction direction) {
+  return direction == BACKWARD || problem->states_row;
+}
+
 // Backward has a member for everything of the forward's, so that callers need not change when it reads less.
 static void put_arguments(Text *text, const Problem *problem, Direction direction, const char *function) {
   const Routine *routine = &problem->routines[direction], *written = &problem->written;
@@ -81,7 +85,8 @@ static void put_arguments(Text *text, const Problem *problem, Direction directio
     if (given || routine_find(routine, name) != NO_OPERAND)
       put_member(text, problem, operand, name, !given, given ? ", null for zero" : ", null to skip");
   }
-  if (direction == BACKWARD) text_printf(text, "  void *workspace;  // %s_workspace() bytes, in any state\n", function);
+  if (has_workspace(problem, direction))
+    text_printf(text, "  void *workspace;  // %s_workspace() bytes, in any state\n", function);
   text_printf(text, "} %s_args;\n\n", function);
 }
 
@@ -108,7 +113,7 @@ static void put_planner(Text *text, const Problem *problem, Direction direction,
     }
   }
   text_printf(text, "  };\n  return %splan_call(&%s%s, sizes, values, %s, plan);\n}\n\n", prefix, prefix,
-              DIRECTION_NAMES[direction], direction == BACKWARD ? "a->workspace" : "0");
+              DIRECTION_NAMES[direction], has_workspace(problem, direction) ? "a->workspace" : "0");
 }
 
 void put_interface(Text *text, const Problem *problem, Direction direction, const Dialect *dialect) {
@@ -117,7 +122,7 @@ void put_interface(Text *text, const Problem *problem, Direction direction, cons
   const char *planner = arena_printf(text->arena, "%s_fntune_plan", function);
   put_arguments(text, problem, direction, function);
   put_planner(text, problem, direction, function, prefix, planner);
-  if (direction == BACKWARD) {
+  if (has_workspace(problem, direction)) {
     text_printf(text,
                 "// Bytes of scratch memory. They depend on the sizes alone.\nstatic inline size_t %s_workspace(const "
                 "%s_args *a) {\n",

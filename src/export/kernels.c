@@ -1,5 +1,7 @@
 // A header's device code: templates and ops, or cubins.
 
+#include <string.h>
+
 #include "base/embedded.h"
 #include "compile/compile.h"
 #include "export/sections.h"
@@ -10,7 +12,7 @@ enum { BYTES_A_LINE = 32 };
 // Points of one width share an op, which is named after the first of them.
 static int first_with_same_op(const Pass *pass, int point) {
   int other = 0;
-  while (pass->ops[other].profile.columns != pass->ops[point].profile.columns) other++;
+  while (strcmp(pass->ops[other].body, pass->ops[point].body) != 0) other++;
   return other;
 }
 
@@ -20,31 +22,49 @@ static int first_with_same_code(const Pass *pass, int point) {
   for (int other = 0; other < point; other++) {
     const Variant *others = &pass->points.items[other].variant;
     own.on[AXIS_GRID] = others->on[AXIS_GRID];
-    if (variants_equal(&own, others) && pass->ops[other].profile.columns == pass->ops[point].profile.columns)
+    const bool falls_back_alike = has_kernel(&pass->ops[other], others, fnt_chain_kernel) ==
+                                  has_kernel(&pass->ops[point], &own, fnt_chain_kernel);
+    if (variants_equal(&own, others) && first_with_same_op(pass, other) == first_with_same_op(pass, point) &&
+        falls_back_alike)
       return other;
   }
   return point;
 }
 
+// The two builds share the kernels that read no operand by vectors.
+static bool has_one_build(int kernel) { return kernel == fnt_sum_kernel || kernel == fnt_clear_kernel; }
+
+// Writes a point's kernels of one build, unless an earlier point has, and lists them in `table`.
+static void put_source_build(Text *text, const Pass *pass, int point, Access access, Text *table) {
+  static const char *const suffixes[fnt_kernel_count] = {
+      [fnt_row_kernel] = "", [fnt_sum_kernel] = "_sums", [fnt_clear_kernel] = "_clear", [fnt_chain_kernel] = "_chain"};
+  const int first = first_with_same_code(pass, point);
+  const KernelSource source = {
+      .op = &pass->ops[point],
+      .op_name = arena_printf(text->arena, "Op_%s_%d", pass->tag, first_with_same_op(pass, point)),
+      .variant = &pass->points.items[point].variant,
+      .access = access,
+      .linkage = "static"};
+  if (access == ACCESS_PACKED && first_with_same_op(pass, point) == point) put_op(text, source.op, source.op_name);
+  for (int kernel = 0; kernel < fnt_kernel_count; kernel++) {
+    const char *build = has_one_build(kernel) ? "" : access == ACCESS_PACKED ? "_packed" : "_strided";
+    const char *name = arena_printf(text->arena, "%s_%d%s%s", pass->tag, first, build, suffixes[kernel]);
+    const bool exists = has_kernel(source.op, source.variant, kernel);
+    text_printf(table, "%s(const void *)%s", kernel ? ", " : "{", exists ? name : "nullptr");
+    if (exists && first == point && (access == ACCESS_PACKED || !has_one_build(kernel)))
+      put_kernel(text, &source, kernel, name);
+  }
+  text_put(table, "}");
+}
+
 static void put_source_pass(Text *text, const Pass *pass) {
-  Arena *arena = text->arena;
-  Text table = {.arena = arena};
+  Text table = {.arena = text->arena};
   for (int i = 0; i < pass->points.count; i++) {
-    const KernelOp *op = &pass->ops[i];
-    const Variant *variant = &pass->points.items[i].variant;
-    const char *op_name = arena_printf(arena, "Op_%s_%d", pass->tag, first_with_same_op(pass, i));
-    const char *stem = arena_printf(arena, "%s_%d", pass->tag, first_with_same_code(pass, i));
-    const char *packed = arena_printf(arena, "%s_packed", stem), *strided = arena_printf(arena, "%s_strided", stem);
-    const char *sums = op->profile.sums ? arena_printf(arena, "%s_sums", stem) : "nullptr";
-    text_printf(&table, "    {{{(const void *)%s, (const void *)%s}, {(const void *)%s, (const void *)%s}}},\n", packed,
-                sums, strided, sums);
-    if (first_with_same_op(pass, i) == i) put_op(text, op, op_name);
-    if (first_with_same_code(pass, i) != i) continue;
-    KernelSource source = {.op = op, .op_name = op_name, .variant = variant, .linkage = "static"};
-    put_row_kernel(text, &source, packed);
-    source.access = ACCESS_STRIDED;
-    put_row_kernel(text, &source, strided);
-    if (op->profile.sums) put_sum_kernel(text, &source, sums);
+    text_put(&table, "    {{");
+    put_source_build(text, pass, i, ACCESS_PACKED, &table);
+    text_put(&table, ",\n      ");
+    put_source_build(text, pass, i, ACCESS_STRIDED, &table);
+    text_put(&table, "}},\n");
   }
   text_printf(text, "static const fnt_kernels fnt_%s_kernels[] = {\n%s};\n\n", pass->tag, text_string(&table));
 }
@@ -57,7 +77,8 @@ void put_source_kernels(Text *text, const Pass *passes, int count) {
     with_sums |= routine_sum_count(pass->routine) > 0;
   }
   put_templates(text, TARGET_GPU, schedules, with_sums);
-  text_printf(text, "%s\n%s\n", template_text("launcher.h"), template_text("launch_runtime.cuh"));
+  put_launcher(text);
+  text_printf(text, "%s\n", template_text("launch_runtime.cuh"));
   for (int i = 0; i < count; i++) put_source_pass(text, &passes[i]);
 }
 
@@ -98,8 +119,9 @@ static bool put_cubin_pass(Text *text, const Pass *pass, Archs archs, Error *err
 bool put_cubin_kernels(Text *text, const Pass *passes, int count, Archs archs, Error *error) {
   int driver;
   if (!least_driver(archs, &driver, error)) return false;
-  text_printf(text, "%s\n%s\n%s\n", template_text("arguments.h"), template_text("launcher.h"),
-              template_text("launch_driver.h"));
+  text_printf(text, "%s\n", template_text("arguments.h"));
+  put_launcher(text);
+  text_printf(text, "%s\n", template_text("launch_driver.h"));
   text_printf(text, "enum { fnt_cuda_version = %d };\n\n%s\n", driver, template_text("driver_version.h"));
   for (int i = 0; i < count; i++) {
     if (!put_cubin_pass(text, &passes[i], archs, error)) return false;

@@ -7,6 +7,7 @@
 #include "base/integers.h"
 #include "lower/narrow_groups.h"
 #include "lower/operand_use.h"
+#include "lower/spatial.h"
 
 // Each group within a group doubles the steps, since its argument is made once more for other columns.
 enum { MOST_STEPS = 16 * MAX_OPERATIONS };
@@ -18,7 +19,8 @@ typedef struct {
   bool is_made;       // by the vector steps of the sweep `made_in`
   int made_in;
   bool is_kept;
-  int reduction;  // its place among the program's, if it reduces the row
+  bool takes_moments;  // it is a variance, which is gathered along with its mean
+  int reduction;       // its place among the program's, if it reduces the row
 } NodeState;
 
 typedef struct {
@@ -58,7 +60,7 @@ static void append(Builder *builder, Step step) {
 static Argument literal(double value) { return (Argument){.home = IN_LITERAL, .node = NO_NODE, .literal = value}; }
 
 static bool is_row_width(const Program *program, Node node) {
-  return node.op == OP_SIZE && node.index == program->graph.column_dim;
+  return node.op == OP_SIZE && node.index == program->graph.column_dim && !is_spatial(program->graph.over);
 }
 
 static bool is_literal(const Program *program, Node node) {
@@ -135,13 +137,21 @@ static Step across_step(Builder *builder, NodeId id) {
   return step;
 }
 
+static Step total_step(Builder *builder, NodeId id) {
+  const NodeState *state = &builder->lowering->nodes[id];
+  Step step = {.kind = STEP_TOTAL, .node = id, .index = state->reduction};
+  Variance variance;
+  if (state->takes_moments && is_variance(builder->lowering->program->routine, id, &variance))
+    add_argument(builder, &step, variance.mean);
+  return step;
+}
+
 // The step that makes a node. Those that make its arguments are appended first.
 static Step step_for(Builder *builder, NodeId id) {
   const Node node = node_at(builder, id);
   if (node.op == OP_INPUT) return (Step){.kind = STEP_LOAD, .node = id, .index = node.index};
   if (node_arity(node) == 0) return (Step){.kind = STEP_QUERY, .node = id};
-  if (node_reduces_row(node))
-    return (Step){.kind = STEP_TOTAL, .node = id, .index = builder->lowering->nodes[id].reduction};
+  if (node_reduces_row(node)) return total_step(builder, id);
   if (OPERATIONS[node.op].reach != REACH_ELEMENT) return across_step(builder, id);
   if (node.op != OP_ROUND) return arithmetic_step(builder, id);
   Step step = {.kind = STEP_ROUND, .node = id};
@@ -157,18 +167,29 @@ static Argument kept_from_earlier(Lowering *lowering, NodeId id) {
   return (Argument){.home = IN_KEPT, .node = id};
 }
 
+static Argument shared_value(Lowering *lowering, NodeId id) {
+  Program *program = lowering->program;
+  int index = 0;
+  while (index < program->shared.count && program->shared.items[index] != id) index++;
+  if (index == program->shared.count) *PUSH(lowering->arena, &program->shared) = id;
+  return (Argument){.home = IN_SHARED, .node = id, .index = index};
+}
+
 // Where a node's value is, after whatever steps it takes to make it here.
 static Argument argument_for(Builder *builder, NodeId id) {
   Lowering *lowering = builder->lowering;
   const Node node = node_at(builder, id);
   if (node.op == OP_CONSTANT) return literal(node.constant);
   if (is_row_width(lowering->program, node)) return literal((double)lowering->program->columns);
+  if (node.span == SPAN_ROW && builder->sweep != NO_SWEEP && is_spatial(lowering->program->graph.over))
+    return shared_value(lowering, id);
   if (node.span == SPAN_ROW) return (Argument){.home = IN_ROW, .node = id};
   if (builder->outer && !changes_within(node, builder->width)) return argument_for(builder->outer, id);
   const Argument local = {.home = IN_LOCAL, .node = id, .depth = builder->list->depth};
   if (builder->has[id] || lowering->step_count > MOST_STEPS) return local;
   NodeState *state = &lowering->nodes[id];
-  const bool may_keep = builder->sweep != NO_SWEEP && node_arity(node) > 0;
+  const bool may_keep =
+      builder->sweep != NO_SWEEP && node_arity(node) > 0 && !is_cheap_to_remake(lowering->program->routine, id);
   if (may_keep && state->is_made) return kept_from_earlier(lowering, id);
   append(builder, step_for(builder, id));
   builder->has[id] = true;
@@ -192,13 +213,16 @@ static bool is_written_by_vectors(const Operand *operand) {
 // Fills in each node's `sweeps_before`, and returns how many sweeps there are.
 static int count_sweeps(Lowering *lowering) {
   const Program *program = lowering->program;
-  int sweeps = 0;
+  int sweeps = is_spatial(program->graph.over);  // its schedules have nowhere else to do the row's steps
   for (NodeId id = 0; id < program->graph.nodes.count; id++) {
     const Node node = graph_node(&program->graph, id);
     NodeState *state = &lowering->nodes[id];
     for (int i = 0; i < node_arity(node); i++)
       state->sweeps_before = (int)larger(state->sweeps_before, lowering->nodes[node.args[i]].sweeps_before);
-    if (node_reduces_row(node)) state->sweeps_before++;
+    Variance variance;
+    state->takes_moments = is_variance(program->routine, id, &variance) &&
+                           state->sweeps_before == lowering->nodes[variance.terms].sweeps_before + 1;
+    if (node_reduces_row(node) && !state->takes_moments) state->sweeps_before++;
     if (state->uses) sweeps = (int)larger(sweeps, state->sweeps_before);
   }
   for (int i = 0; i < program->routine->operands.count; i++) {
@@ -233,9 +257,13 @@ static void append_reductions(Builder *builder) {
     if (!state->uses || !node_reduces_row(node) || state->sweeps_before != builder->sweep + 1) continue;
     const Reducer *reducer = node_reducer(node);
     state->reduction = program->reductions.count;
-    *PUSH(lowering->arena, &program->reductions) = (RowReduction){.reducer = reducer, .sweep = builder->sweep};
+    *PUSH(lowering->arena, &program->reductions) =
+        (RowReduction){.reducer = reducer, .sweep = builder->sweep, .takes_moments = state->takes_moments};
     Step step = {.kind = STEP_ACCUMULATE, .node = NO_NODE, .index = state->reduction};
-    if (reducer->join == OP_ADD && reducer->term == UNCHANGED) {
+    Variance variance;
+    if (state->takes_moments && is_variance(program->routine, id, &variance)) {
+      add_argument(builder, &step, variance.terms);
+    } else if (reducer->join == OP_ADD && reducer->term == UNCHANGED) {
       add_summand(builder, &step, node.args[0]);
     } else {
       add_argument(builder, &step, node.args[0]);
@@ -282,7 +310,7 @@ bool lower_routine(Arena *arena, const Routine *routine, const Sizes *sizes, Pro
                        .sizes = *sizes,
                        .columns = sizes_columns(sizes),
                        .graph = graph_without_narrow_groups(arena, routine),
-                       .defers_stores = reads_overwritten_across(routine)};
+                       .defers_stores = !is_spatial(routine->graph.over) && reads_overwritten_across(routine)};
   find_operand_uses(routine, &program->graph, program->uses);
   Lowering lowering = {.arena = arena, .program = program, .nodes = NEW(arena, NodeState, program->graph.nodes.count)};
   const int *uses = routine_count_uses(arena, routine);

@@ -47,8 +47,39 @@ static void count_operand(Profile *profile, const Operand *operand, OperandUse u
   }
 }
 
+int state_words_of(const Program *program, int reduction) {
+  enum { MOMENT_WORDS = 4 };
+  return program->reductions.items[reduction].takes_moments ? MOMENT_WORDS : 1;
+}
+
+static int values_made(const StepList *list) {
+  int count = 0;
+  for (int i = 0; i < list->steps.count; i++) count += list->steps.items[i].node != NO_NODE;
+  return count;
+}
+
+static void count_spatial(const Program *program, Profile *profile) {
+  profile->slab = slab_shape(program->routine, &program->sizes);
+  profile->sweeps = program->sweeps.count;
+  profile->shared_values = program->shared.count;
+  profile->row_words = values_made(&program->last_steps);
+  for (int sweep = 0; sweep < program->sweeps.count; sweep++) {
+    int words = 0;
+    for (int i = 0; i < program->reductions.count; i++)
+      words += program->reductions.items[i].sweep == sweep ? state_words_of(program, i) : 0;
+    profile->state_words = (int)larger(profile->state_words, words);
+    profile->row_words += values_made(&program->sweeps.items[sweep].row_steps);
+  }
+  profile->row_words = (int)larger(profile->row_words, 1);
+  for (int i = 0; i < program->kept.count; i++) {
+    const Node node = graph_node(&program->graph, program->kept.items[i].node);
+    profile->kept_bytes += DTYPES[node.op == OP_ROUND ? node.index : DTYPE_FP32].bytes;
+  }
+}
+
 Profile program_profile(const Program *program) {
   Profile profile = {.routine = program->routine,
+                     .sizes = program->sizes,
                      .columns = program->columns,
                      .widest_realigned = MAX_VECTOR,
                      .reductions = program->reductions.count,
@@ -57,6 +88,7 @@ Profile program_profile(const Program *program) {
   profile.widest_vector = (int)smaller(profile.widest_realigned, power_of_two_in(program->columns));
   for (int i = 0; i < program->routine->operands.count; i++)
     count_operand(&profile, routine_operand(program->routine, i), program->uses[i]);
+  if (is_spatial(program->graph.over)) count_spatial(program, &profile);
   return profile;
 }
 

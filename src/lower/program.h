@@ -7,15 +7,17 @@
 // Where a step finds an argument.
 typedef enum {
   IN_LITERAL,
-  IN_ROW,    // among the row's values, which all its threads have
-  IN_KEPT,   // among those that this vector has kept from an earlier sweep
-  IN_LOCAL,  // an earlier step of this list, or of one around it, made it
+  IN_ROW,     // among the row's values, which all its threads have
+  IN_SHARED,  // under a spatial row: among those of its values that are handed to the threads
+  IN_KEPT,    // among those that this vector has kept from an earlier sweep
+  IN_LOCAL,   // an earlier step of this list, or of one around it, made it
 } Home;
 
 typedef struct {
   Home home;
   NodeId node;     // unless it is a literal
   int depth;       // of the list that made a local
+  int index;       // of a shared value
   double literal;  // which the kernel holds in fp32
 } Argument;
 
@@ -26,7 +28,7 @@ typedef enum {
   STEP_CALL,    // `function` of the arguments
   STEP_ROUND,   // the argument, packed as its dtype's bits
   STEP_ACROSS,  // a rotation or a group's reduction of the argument, which `elsewhere` makes again at other columns
-  STEP_TOTAL,   // the result of reduction `index`
+  STEP_TOTAL,   // the result of reduction `index`; from moments, the sum of squares about the argument
   // These use up their arguments. Where they have two, the product is added unrounded.
   STEP_STORE,          // in operand `index`
   STEP_ACCUMULATE,     // into reduction `index`
@@ -64,6 +66,7 @@ typedef struct {
 typedef struct {
   const Reducer *reducer;
   int sweep;  // that feeds it
+  bool takes_moments;
 } RowReduction;
 
 // A value of each vector that one sweep makes and a later one uses. Inputs are loaded again instead, and the schedule
@@ -97,4 +100,6 @@ typedef struct Program {
   StepList last_steps;  // the row's values that need the last totals, and the stores of all its values
   LIST(RowReduction) reductions;
   LIST(KeptValue) kept;
+  // For a spatial row, one thread computes the row's values and shares those that the vector steps use.
+  LIST(NodeId) shared;
 } Program;

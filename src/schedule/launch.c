@@ -1,6 +1,7 @@
 #include "schedule/launch.h"
 
 #include "schedule/schedules.h"
+#include "schedule/slab.h"
 
 _Static_assert((int)fnt_most_dims == MAX_DIMS && DIM_ONE == -1 && NO_OPERAND == -1 && SPAN_ROW == 0,
                "the launcher's conventions");
@@ -36,7 +37,8 @@ fnt_point launcher_point(const Variant *variant, const Profile *profile, int64_t
                      .grid = on[AXIS_GRID],
                      .outer = variant_outer_dims(variant, profile),
                      .realigns = on[AXIS_COPY] == COPY_REALIGN,
-                     .dependent = on[AXIS_LAUNCH] == LAUNCH_DEPENDENT};
+                     .dependent = on[AXIS_LAUNCH] == LAUNCH_DEPENDENT,
+                     .slabs = is_spatial(profile->sizes.over) ? launcher_slabs(variant, profile) : (fnt_slabs){0}};
 }
 
 fnt_routine launcher_routine(Arena *arena, const Profile *profile, const Variant *variant) {

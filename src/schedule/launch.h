@@ -1,13 +1,8 @@
 // The tables that the launcher in templates/launch/launcher.h plans a call from.
 #pragma once
 
-#include <stdint.h>
-#include <string.h>
-
+#include "schedule/launcher.h"
 #include "schedule/variant.h"
-
-#include "../templates/launch/arguments.h"
-#include "../templates/launch/launcher.h"
 
 fnt_operand launcher_operand(const Operand *operand);
 fnt_point launcher_point(const Variant *variant, const Profile *profile, int64_t rows);

@@ -40,10 +40,19 @@ static const char *copy_objection(const Variant *variant, const Profile *profile
   return NULL;
 }
 
-const char *variant_objection(const Variant *variant, const Profile *profile) {
+static const char *ordinary_row_objection(const Variant *variant, const Profile *profile) {
+  const int *on = variant->on;
+  if (on[AXIS_LANES] || on[AXIS_STEPS] || on[AXIS_TURNS]) return "lanes, steps and turns are for spatial rows";
   const char *objection = block_objection(variant, profile);
   if (!objection) objection = cluster_objection(variant, profile);
-  if (!objection) objection = copy_objection(variant, profile);
+  return objection ? objection : copy_objection(variant, profile);
+}
+
+const char *variant_objection(const Variant *variant, const Profile *profile) {
+  const bool spatial = is_spatial(profile->sizes.over);
+  if (variant_schedule(variant)->is_spatial != spatial)
+    return spatial ? "this schedule takes only rows along the last dimension" : "this schedule takes only spatial rows";
+  const char *objection = spatial ? NULL : ordinary_row_objection(variant, profile);
   if (!objection) objection = variant_schedule(variant)->objection(variant, profile);
   if (!objection && variant_shared_bytes(variant, profile) > PORTABLE_SHARED_BYTES)
     objection = "it needs more shared memory than some GPUs have";

@@ -6,6 +6,7 @@
 #include "schedule/launch.h"
 #include "schedule/occupancy.h"
 #include "schedule/schedules.h"
+#include "schedule/slab_model.h"
 
 // For a routine that streams nothing.
 enum { USUAL_ELEMENT_BYTES = 2 };
@@ -25,11 +26,17 @@ int usable_multiprocessors(const GpuLimits *gpu, int cluster) {
 }
 
 Workload workload_of(const Profile *profile, const Sizes *sizes, const GpuLimits *gpu) {
+  Workload workload = {.profile = profile, .gpu = gpu, .rows = sizes_rows(sizes)};
+  if (is_spatial(sizes->over)) {
+    workload.aligned_vector = slab_aligned_vector(profile, sizes);
+    return workload;
+  }
   Variant plain = {
       {[AXIS_THREADS] = WARP_THREADS, [AXIS_ROWS] = 1, [AXIS_VECTOR] = profile->widest_vector, [AXIS_CLUSTER] = 1}};
   while (plain.on[AXIS_VECTOR] > 1 && tuned_access(profile, &plain, sizes) == ACCESS_STRIDED)
     plain.on[AXIS_VECTOR] /= 2;
-  return (Workload){.profile = profile, .gpu = gpu, .rows = sizes_rows(sizes), .aligned_vector = plain.on[AXIS_VECTOR]};
+  workload.aligned_vector = plain.on[AXIS_VECTOR];
+  return workload;
 }
 
 // A guess from the operands alone. Addresses, counters and row values take the first; backward keeps a normalised value
@@ -189,6 +196,9 @@ static double idle_multiprocessors_cost(const Variant *variant, const Workload *
 }
 
 double variant_cost(const Variant *variant, const Workload *workload) {
+  const bool spatial = is_spatial(workload->profile->sizes.over);
+  if (variant_schedule(variant)->is_spatial != spatial) return INFINITY;
+  if (spatial) return slab_cost(variant, workload);
   const Estimate estimate = estimate_of(variant, workload);
   double cost = 1;
   cost += idle_threads_cost(&estimate);

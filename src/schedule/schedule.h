@@ -12,6 +12,8 @@ typedef enum { HOLD_OVERWRITTEN, HOLD_STREAMED, HOLD_ALL } Hold;
 typedef struct {
   // The struct in its template.
   const char *device_struct;
+  // It is for spatial rows, and only for them. Then `hold` and `held_vectors` are not asked.
+  bool is_spatial;
   // Schedules with the same words here add up a row in the same order, at the same threads, vector and cluster.
   const char *order_of_additions;
   // Its template defines `WithoutClusters`, which runs every schedule's clusters on a GPU that has none.

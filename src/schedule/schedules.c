@@ -11,7 +11,10 @@ const Schedule *const SCHEDULES[SCHEDULE_COUNT] = {EACH_SCHEDULE(ADDRESS)};
 unsigned variant_schedules(const Variant *variant) {
   unsigned schedules = 1U << variant->on[AXIS_SCHEDULE];
   for (int i = 0; i < SCHEDULE_COUNT; i++) {
-    if (variant->on[AXIS_CLUSTER] > 1 && SCHEDULES[i]->stands_in_for_clusters) schedules |= 1U << i;
+    const bool stands_in = variant_schedule(variant)->is_spatial
+                               ? SCHEDULES[i]->is_spatial
+                               : variant->on[AXIS_CLUSTER] > 1 && SCHEDULES[i]->stands_in_for_clusters;
+    if (stands_in) schedules |= 1U << i;
   }
   return schedules;
 }

@@ -59,7 +59,7 @@ static double octaves(double a, double b) { return fabs(log2(a / b)); }
 // Distances are in steps that a person tuning by hand would take. Another copy or `loads` is one, as is twice the
 // cluster or vector. These weigh the other axes against that; they were chosen, not measured.
 static const double OTHER_SCHEDULE = 3, OTHER_THREADS = 0.7, ONE_STAGE = 0.6;
-static const double OCTAVE_OF_THREADS = 0.5, OCTAVE_OF_ROWS = 0.7, OCTAVE_OF_GRID = 0.7;
+static const double OCTAVE_OF_THREADS = 0.5, OCTAVE_OF_ROWS = 0.7, OCTAVE_OF_GRID = 0.7, OCTAVE_OF_TURNS = 0.7;
 // Earlier seeds count for more, and so do variants that the model likes, though its first few ranks differ little.
 static const double LATER_SEED = 0.2, OCTAVE_OF_RANK = 0.25, RANKS_ALIKE = 16;
 
@@ -76,6 +76,8 @@ static double distance(const Variant *first, const Variant *second) {
   steps += OCTAVE_OF_ROWS * octaves(a[AXIS_ROWS], b[AXIS_ROWS]);
   steps += OCTAVE_OF_GRID * octaves(a[AXIS_GRID] + 1, b[AXIS_GRID] + 1);
   steps += ONE_STAGE * abs(a[AXIS_STAGES] - b[AXIS_STAGES]);
+  steps += octaves(a[AXIS_STEPS] + 1, b[AXIS_STEPS] + 1) + octaves(a[AXIS_LANES] + 1, b[AXIS_LANES] + 1);
+  steps += OCTAVE_OF_TURNS * octaves(a[AXIS_TURNS] + 1, b[AXIS_TURNS] + 1);
   return steps;
 }
 
@@ -107,6 +109,7 @@ Variants nearest_variants(Arena *arena, Variants ranked, Variants seeds, Variant
 }
 
 Variant variant_for_width(Variant variant, int64_t from_columns, int64_t to_columns) {
+  if (variant.on[AXIS_LANES] > 0) return variant;  // its threads do not go by the row's length
   const int64_t threads = divide_up(variant.on[AXIS_THREADS] * to_columns, from_columns);
   variant.on[AXIS_THREADS] = (int)smaller(threads, MAX_BLOCK_THREADS);
   return variant;

@@ -5,6 +5,7 @@
 #include "base/embedded.h"
 #include "schedule/launch.h"
 #include "schedule/schedules.h"
+#include "schedule/slab.h"
 
 static const char *boolean(bool value) { return value ? "true" : "false"; }
 
@@ -18,15 +19,24 @@ static void put_foundation(Text *text, Target target) {
 }
 
 void put_templates(Text *text, Target target, unsigned schedules, bool with_sums) {
-  static const char *const common[] = {"arguments.h", "math.cuh",   "variant.cuh",  "memory.cuh",
-                                       "reduce.cuh",  "tile.cuh",   "io.cuh",       "bulk.cuh",
-                                       "realign.cuh", "groups.cuh", "held_row.cuh", "grid.cuh"};
+  static const char *const common[] = {"arguments.h", "math.cuh", "operand.cuh", "reducers.cuh"};
+  static const char *const for_rows[] = {"variant.cuh", "memory.cuh",  "reduce.cuh", "tile.cuh",     "io.cuh",
+                                         "bulk.cuh",    "realign.cuh", "groups.cuh", "held_row.cuh", "grid.cuh"};
+  static const char *const for_slabs[] = {"slab.cuh", "states.cuh", "batch.cuh", "meeting.cuh", "partial_sums.cuh"};
+  const bool spatial = SCHEDULES[__builtin_ctz(schedules)]->is_spatial;
   put_foundation(text, target);
   for (int i = 0; i < COUNT_OF(common); i++) put_template(text, common[i]);
+  for (int i = 0; i < (spatial ? COUNT_OF(for_slabs) : COUNT_OF(for_rows)); i++)
+    put_template(text, (spatial ? for_slabs : for_rows)[i]);
   for (int i = 0; i < SCHEDULE_COUNT; i++) {
     if (schedules & 1U << i) put_template(text, arena_printf(text->arena, "%s.cuh", AXES[AXIS_SCHEDULE].words[i]));
   }
-  if (with_sums) put_template(text, "sums.cuh");
+  if (with_sums && !spatial) put_template(text, "sums.cuh");
+}
+
+void put_launcher(Text *text) {
+  static const char *const parts[] = {"launch_tables.h", "plan_rows.h", "plan_slabs.h", "launcher.h"};
+  for (int i = 0; i < COUNT_OF(parts); i++) put_template(text, parts[i]);
 }
 
 // The members of `DefaultSettings` in templates/core/variant.cuh.
@@ -49,28 +59,64 @@ static void put_settings(Text *text, const KernelSource *source, const char *ker
               boolean(source->access == ACCESS_PACKED), boolean(on[AXIS_LAUNCH] == LAUNCH_DEPENDENT));
 }
 
-void put_row_kernel(Text *text, const KernelSource *source, const char *name) {
+// Those that `SlabVariant` in templates/slabs/slab.cuh takes.
+static void put_slab_settings(Text *text, const KernelSource *source, const char *kernel_name) {
+  const int *on = source->variant->on;
+  const fnt_slabs slabs = launcher_slabs(source->variant, &source->op->profile);
+  text_printf(text, "struct %s_settings {\n", kernel_name);
+  text_printf(text, "  static constexpr int THREADS = %d, LANES = %d, VECTOR = %d, STEPS = %d, CLUSTER = %d;\n",
+              on[AXIS_THREADS], on[AXIS_LANES], on[AXIS_VECTOR], on[AXIS_STEPS], on[AXIS_CLUSTER]);
+  text_printf(text, "  static constexpr int SHARED_BYTES = %" PRId64 ";\n",
+              variant_shared_bytes(source->variant, &source->op->profile));
+  text_printf(text, "  static constexpr u64 FOLDS_LINES = %" PRIu64 "U, FOLDS_LANES = %" PRIu64 "U;\n",
+              slabs.folds_lines, slabs.folds_lanes);
+  text_printf(text, "  static constexpr bool PACKED = %s, DEPENDENT = %s;\n};\n\n",
+              boolean(source->access == ACCESS_PACKED), boolean(on[AXIS_LAUNCH] == LAUNCH_DEPENDENT));
+}
+
+bool has_kernel(const KernelOp *op, const Variant *variant, int kernel) {
+  const bool is_chained = variant->on[AXIS_TURNS] > 0;
+  if (kernel == fnt_sum_kernel) return op->profile.sums > 0;
+  if (kernel == fnt_row_kernel) return !is_chained;
+  if (!variant_schedule(variant)->is_spatial) return false;
+  return op->profile.sizes.over.free || variant->on[AXIS_CLUSTER] > 1 || is_chained ||
+         slab_batches(variant, &op->profile) > 1;
+}
+
+static const char *row_kernel_body(Arena *arena, const KernelSource *source, int kernel, const char *name) {
   const Variant *variant = source->variant;
-  put_settings(text, source, name);
+  if (kernel == fnt_row_kernel)
+    return arena_printf(arena, "run_grid<%s, %s, %s_settings>", variant_schedule(variant)->device_struct,
+                        source->op_name, name);
+  return arena_printf(arena, "add_up_sums<%s, /*OUTER=*/%u, /*DEPENDENT=*/%s>", source->op_name,
+                      variant_outer_dims(variant, &source->op->profile),
+                      boolean(variant->on[AXIS_LAUNCH] == LAUNCH_DEPENDENT));
+}
+
+static const char *slab_kernel_body(Arena *arena, const KernelSource *source, int kernel, const char *name) {
+  if (kernel == fnt_clear_kernel) return "clear_counters";
+  if (kernel == fnt_sum_kernel) return arena_printf(arena, "add_up_slab_sums<%s, %s_settings>", source->op_name, name);
+  const char *schedule = kernel == fnt_chain_kernel ? "Chained" : variant_schedule(source->variant)->device_struct;
+  return arena_printf(arena, "run_slabs<%s, %s, %s_settings>", schedule, source->op_name, name);
+}
+
+void put_kernel(Text *text, const KernelSource *source, int kernel, const char *name) {
+  const Variant *variant = source->variant;
+  const bool spatial = variant_schedule(variant)->is_spatial;
+  if (spatial && kernel != fnt_clear_kernel) put_slab_settings(text, source, name);
+  if (!spatial && kernel == fnt_row_kernel) put_settings(text, source, name);
   text_printf(text, "%s __global__ void ", source->linkage);
-  if (variant->on[AXIS_CLUSTER] > 1) {
+  if (kernel == fnt_row_kernel && variant->on[AXIS_CLUSTER] > 1) {
     text_printf(text, "\n#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900\n__cluster_dims__(%d, 1, 1)\n#endif\n",
                 variant->on[AXIS_CLUSTER]);
   }
-  text_printf(text, "__launch_bounds__(%d) %s(const Arguments<%s> __grid_constant__ arguments) {\n",
-              variant_block_threads(variant), name, source->op_name);
-  text_printf(text, "  run_grid<%s, %s, %s_settings>(arguments);\n}\n\n", variant_schedule(variant)->device_struct,
-              source->op_name, name);
-}
-
-void put_sum_kernel(Text *text, const KernelSource *source, const char *name) {
-  const Variant *variant = source->variant;
-  text_printf(
-      text,
-      "%s __global__ void __launch_bounds__(fnt_sum_threads) %s(const Arguments<%s> __grid_constant__ arguments) {\n",
-      source->linkage, name, source->op_name);
-  text_printf(text, "  add_up_sums<%s, /*OUTER=*/%u, /*DEPENDENT=*/%s>(arguments);\n}\n\n", source->op_name,
-              variant_outer_dims(variant, &source->op->profile), boolean(variant->on[AXIS_LAUNCH] == LAUNCH_DEPENDENT));
+  const int threads = kernel == fnt_sum_kernel     ? fnt_sum_threads
+                      : kernel == fnt_clear_kernel ? fnt_clear_threads
+                                                   : variant_block_threads(variant);
+  text_printf(text, "__launch_bounds__(%d) %s(const %s<%s> __grid_constant__ arguments) {\n", threads, name,
+              spatial ? "SlabArguments" : "Arguments", source->op_name);
+  text_printf(text, "  %s(arguments);\n}\n\n",
+              (spatial ? slab_kernel_body : row_kernel_body)(text->arena, source, kernel, name));
 }
 
 const char *module_source(Arena *arena, const KernelOp *op, const Variant *variant, Access access, Target target) {
@@ -80,8 +126,9 @@ const char *module_source(Arena *arena, const KernelOp *op, const Variant *varia
   text_put(&text, "namespace fntune {\n\n");
   put_templates(&text, target, variant_schedules(variant), op->profile.sums > 0);
   put_op(&text, op, source.op_name);
-  put_row_kernel(&text, &source, fnt_kernel_name(fnt_row_kernel));
-  if (op->profile.sums > 0) put_sum_kernel(&text, &source, fnt_kernel_name(fnt_sum_kernel));
+  for (int kernel = 0; kernel < fnt_kernel_count; kernel++) {
+    if (has_kernel(op, variant, kernel)) put_kernel(&text, &source, kernel, fnt_kernel_name(kernel));
+  }
   text_put(&text, "}  // namespace fntune\n");
   return text_string(&text);
 }

@@ -14,6 +14,8 @@ const char *probe_source(Arena *arena, Target target);
 
 // The pieces, for a header that holds many kernels. `schedules` has a bit for each that is needed.
 void put_templates(Text *text, Target target, unsigned schedules, bool with_sums);
+// All of it but arguments.h.
+void put_launcher(Text *text);
 
 // What a kernel is made from. Its op must come earlier in the text, as `op_name`.
 typedef struct {
@@ -24,5 +26,6 @@ typedef struct {
   const char *linkage;  // `static` or `extern "C"`
 } KernelSource;
 
-void put_row_kernel(Text *text, const KernelSource *source, const char *name);
-void put_sum_kernel(Text *text, const KernelSource *source, const char *name);
+// `kernel` is one of the launcher's, such as fnt_row_kernel.
+bool has_kernel(const KernelOp *op, const Variant *variant, int kernel);
+void put_kernel(Text *text, const KernelSource *source, int kernel, const char *name);

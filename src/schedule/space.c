@@ -35,11 +35,12 @@ typedef struct {
 
 // An axis's usual values depend on those before it here.
 static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,  AXIS_CLUSTER, AXIS_VECTOR, AXIS_THREADS,
-                                       AXIS_ROWS,     AXIS_LOADS, AXIS_STAGES,  AXIS_GRID,   AXIS_LAUNCH};
+                                       AXIS_LANES,    AXIS_STEPS, AXIS_TURNS,   AXIS_ROWS,   AXIS_LOADS,
+                                       AXIS_STAGES,   AXIS_GRID,  AXIS_LAUNCH};
 
 // In columns. One block holds a narrower row with ease.
 enum { NARROWEST_FOR_CLUSTERS = 8192 };
-enum { MOST_USUAL_VALUES = 64, LIKENESSES = 1 << 16, VERY_MANY_ROWS = 1 << 20 };
+enum { MOST_USUAL_VALUES = MAX_LANES + 1, LIKENESSES = 1 << 16, VERY_MANY_ROWS = 1 << 20 };
 
 typedef struct {
   int items[MOST_USUAL_VALUES], count;
@@ -51,7 +52,7 @@ static bool has_a_spare_warp(const Profile *profile, const int *on, int threads)
   return divide_up(vectors, threads - WARP_THREADS) == divide_up(vectors, threads);
 }
 
-// Under any schedule.
+// Under any schedule for ordinary rows.
 static bool is_usual(const Workload *workload, const int *on, Axis axis, int value) {
   const Profile *profile = workload->profile;
   const bool since_sm90 = workload->gpu->arch >= FIRST_CLUSTER_ARCH;
@@ -66,6 +67,9 @@ static bool is_usual(const Workload *workload, const int *on, Axis axis, int val
                             profile->columns >= NARROWEST_FOR_CLUSTERS);
     case AXIS_LOADS: return value == LOADS_LATE || profile->reused_bytes > 0;
     case AXIS_LAUNCH: return value == LAUNCH_ORDINARY;
+    case AXIS_LANES:
+    case AXIS_STEPS:
+    case AXIS_TURNS: return value == 0;
     default: return true;
   }
 }
@@ -91,15 +95,18 @@ static Values candidate_values(const Workload *workload, const int *on, Axis axi
   return values;
 }
 
+static bool is_tried(const Workload *workload, const Variant *so_far, Axis axis, int value) {
+  if (axis == AXIS_SCHEDULE) return SCHEDULES[value]->is_spatial == is_spatial(workload->profile->sizes.over);
+  const Schedule *schedule = variant_schedule(so_far);
+  return (schedule->is_spatial || is_usual(workload, so_far->on, axis, value)) &&
+         schedule->is_usual(workload, so_far, axis, value);
+}
+
 static Values usual_values(const Workload *workload, const Variant *so_far, Axis axis) {
   const Values candidates = candidate_values(workload, so_far->on, axis);
-  if (axis == AXIS_SCHEDULE) return candidates;
   Values usual = {0};
   for (int i = 0; i < candidates.count; i++) {
-    const int value = candidates.items[i];
-    if (is_usual(workload, so_far->on, axis, value) &&
-        variant_schedule(so_far)->is_usual(workload, so_far, axis, value))
-      usual.items[usual.count++] = value;
+    if (is_tried(workload, so_far, axis, candidates.items[i])) usual.items[usual.count++] = candidates.items[i];
   }
   return usual;
 }
@@ -165,11 +172,13 @@ static void keep_one_order(Enumeration *all) {
   all->found.count = kept;
 }
 
-// The same for variants that differ only in `loads`, `grid` and `stages`, and seldom for others.
+// The same for variants that differ only in `loads`, `grid`, `stages` and `turns`, and seldom for others.
 static unsigned likeness(const Variant *variant) {
   uint64_t state = 0;
   for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
-    if (axis != AXIS_LOADS && axis != AXIS_GRID && axis != AXIS_STAGES) state = random_next(&state) + variant->on[axis];
+    const bool is_minor = axis == AXIS_LOADS || axis == AXIS_GRID || axis == AXIS_STAGES || axis == AXIS_TURNS;
+    const bool is_unused = axis >= AXIS_LANES && variant->on[axis] == 0;
+    if (!is_minor && !is_unused) state = random_next(&state) + variant->on[axis];
   }
   return random_next(&state) % LIKENESSES;
 }
@@ -215,7 +224,7 @@ bool rank_variants(Arena *arena, const Task *task, const Profile *profile, const
   if (ranked->count > 0) return true;
   if (has_pins(task->problem)) {
     return FAIL_INPUT(error, "%s: space: it allows no variant for %s: %s", task->problem->source,
-                      task_text(arena, task), all.objection);
+                      task_text(arena, task), all.objection ? all.objection : "no slab of this size fits on the chip");
   }
   return FAIL_INPUT(
       error,

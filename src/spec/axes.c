@@ -22,6 +22,9 @@ const AxisInfo AXES[AXIS_COUNT] = {
     [AXIS_COPY] = {"copy", "whether rows pass through shared memory, and how", ONE_OF(COPY_WORDS)},
     [AXIS_LAUNCH] = {"launch", "whether a kernel starts before the one ahead ends; never searched unless pinned",
                      ONE_OF(LAUNCH_WORDS)},
+    [AXIS_LANES] = {"lanes", "for a spatial row, threads that lie along the last dimensions", .most = MAX_LANES},
+    [AXIS_STEPS] = {"steps", "for a spatial row, vectors that a thread loads at once", .most = MAX_STEPS},
+    [AXIS_TURNS] = {"turns", "times that a block of the chained schedule does so", .most = MAX_TURNS},
 };
 
 const char *axis_value_text(Arena *arena, Axis axis, int value) {

@@ -14,6 +14,9 @@ typedef enum {
   AXIS_CLUSTER,
   AXIS_COPY,
   AXIS_LAUNCH,
+  AXIS_LANES,
+  AXIS_STEPS,
+  AXIS_TURNS,
   AXIS_COUNT
 } Axis;
 
@@ -22,7 +25,9 @@ typedef enum {
 #define EACH_SCHEDULE(X) \
   X(resident)            \
   X(persistent)          \
-  X(streaming)
+  X(streaming)           \
+  X(onchip)              \
+  X(chained)
 
 #define SCHEDULE_NUMBER(name) SCHEDULE_NUMBER_OF_##name,
 enum { EACH_SCHEDULE(SCHEDULE_NUMBER) SCHEDULE_COUNT };
@@ -31,7 +36,7 @@ enum { EACH_SCHEDULE(SCHEDULE_NUMBER) SCHEDULE_COUNT };
 enum { LOADS_LATE, LOADS_EARLY };
 enum { COPY_PLAIN, COPY_BULK, COPY_REALIGN, COPY_COUNT };
 enum { LAUNCH_ORDINARY, LAUNCH_DEPENDENT };
-enum { MAX_VECTOR = 16, MAX_STAGES = 4 };
+enum { MAX_VECTOR = 16, MAX_STAGES = 4, MAX_LANES = 256, MAX_STEPS = 16, MAX_TURNS = 64 };
 
 typedef struct {
   const char *name;

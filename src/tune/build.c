@@ -1,7 +1,5 @@
 #include "tune/build.h"
 
-#include "base/embedded.h"
-
 // A job compiles one part of a variant: one of its two kernels, for one target.
 typedef struct {
   bool is_tuned_kernel;  // the one that the tuned strides use
@@ -81,8 +79,10 @@ void builds_stop(Builds *builds) {
 
 Hash variant_source_hash(const KernelOp *op, const Variant *variant) {
   Arena arena = {0};
-  const Hash hash = hash_string(arena_printf(
-      &arena, "%s%s", module_source(&arena, op, variant, ACCESS_PACKED, TARGET_GPU), template_text("launcher.h")));
+  Text text = {.arena = &arena};
+  text_put(&text, module_source(&arena, op, variant, ACCESS_PACKED, TARGET_GPU));
+  put_launcher(&text);
+  const Hash hash = hash_string(text_string(&text));
   arena_free(&arena);
   return hash;
 }

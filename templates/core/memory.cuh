@@ -1,29 +1,5 @@
 // Where operands lie: from a row's number and a column to loads and stores.
 
-// The widest access to memory, in bytes and in 32-bit words.
-constexpr int PIECE_BYTES = 16, PIECE_WORDS = 4;
-
-enum Role {
-  STREAMED,  // an input with a value for each row and column, in any schedule
-  REUSED,    // one that rows share, with a value for each column or narrow group
-  COARSE,    // any other with a value for each group or row
-  SCALAR,    // passed with the call
-  OUTPUT,
-  SUM,  // an output that is added up over rows
-};
-
-// An entry of `Op::operands`: what is known of an operand when the kernel is compiled. Its address and strides come
-// with the call, in `Arguments`.
-struct Operand {
-  Dtype dtype;
-  Role role;
-  int dims;    // a bit for each leading dimension that it has
-  int span;    // columns that share a value; 0 for the whole row
-  int period;  // after how many columns its values repeat; 0 for never
-  bool optional;
-  bool in_place;  // an output and the input that it overwrites both say so
-};
-
 // A kernel's one parameter, laid out as arguments.h says and filled in by the launcher.
 template <class Op>
 struct Arguments {
@@ -57,7 +33,7 @@ struct Site {
   __device__ __forceinline__ Index rows() const { return arguments.word[fnt_word_rows]; }
 
   // Unravels a flat index over the dimensions that DIMS has a bit for. The packed kernel divides by multiplying: see
-  // fnt_divider in launcher.h.
+  // fnt_divider in launch_tables.h.
   template <int DIMS>
   __device__ __forceinline__ void locate(Index count) {
 #pragma unroll

@@ -145,6 +145,51 @@ __device__ __forceinline__ void store_global(char *at, const u32 *w) {
   if constexpr (BYTES == 1) asm volatile("st.global.u8 [%0], %1;" ::"l"(at), "r"(w[0]));
 }
 
+// The same for bytes that will not be used again soon, which the caches then give up first.
+template <int BYTES>
+__device__ __forceinline__ void load_global_evicting(const char *at, u32 *w) {
+  if constexpr (BYTES == 16) {
+    asm volatile("ld.global.cs.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+                 : "l"(at));
+  } else if constexpr (BYTES == 8) {
+    asm volatile("ld.global.cs.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(at));
+  } else {
+    load_global<BYTES>(at, w);
+  }
+}
+
+template <int BYTES>
+__device__ __forceinline__ void store_global_evicting(char *at, const u32 *w) {
+  if constexpr (BYTES == 16) {
+    asm volatile("st.global.cs.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
+  } else if constexpr (BYTES == 8) {
+    asm volatile("st.global.cs.v2.b32 [%0], {%1, %2};" ::"l"(at), "r"(w[0]), "r"(w[1]));
+  } else {
+    store_global<BYTES>(at, w);
+  }
+}
+
+// Counters in global memory, by which blocks work together. The first two add 1 and return the count before.
+__device__ __forceinline__ u64 take_ticket(u64 *counter) { return atomicAdd(counter, 1ULL); }
+
+// With a barrier on either side, a block sees all that those wrote which arrived before it.
+__device__ __forceinline__ u64 count_arrival(u64 *counter) {
+  u64 before;
+  asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], 1;" : "=l"(before) : "l"(counter) : "memory");
+  return before;
+}
+
+// And likewise one that has awaited a count sees all that was written before it was announced.
+__device__ __forceinline__ void announce_count(u64 *counter, u64 count) {
+  asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(counter), "l"(count) : "memory");
+}
+
+__device__ __forceinline__ void await_count(const u64 *counter, u64 count) {
+  for (u64 seen = 0; seen < count;)
+    asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(seen) : "l"(counter) : "memory");
+}
+
 __device__ __forceinline__ u32 shared_address(int offset) {
   return static_cast<u32>(__cvta_generic_to_shared(shared_memory())) + offset;
 }

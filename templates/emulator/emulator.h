@@ -117,6 +117,24 @@ inline void store_global(char *at, const u32 *w) {
 }
 
 template <int BYTES>
+inline void load_global_evicting(const char *at, u32 *w) {
+  load_global<BYTES>(at, w);
+}
+
+template <int BYTES>
+inline void store_global_evicting(char *at, const u32 *w) {
+  store_global<BYTES>(at, w);
+}
+
+// Blocks run one at a time, as on the busiest of GPUs, so one that had to wait would wait for ever.
+inline u64 take_ticket(u64 *counter) { return (*counter)++; }
+inline u64 count_arrival(u64 *counter) { return (*counter)++; }
+inline void announce_count(u64 *counter, u64 count) { *counter = count; }
+inline void await_count(const u64 *counter, u64 count) {
+  if (*counter < count) fnt_emulator->fault("a block waits for one that has not started");
+}
+
+template <int BYTES>
 inline void cp_async(int offset, const char *from) {
   fnt_emulator->cp_async(offset, aligned<BYTES>(from), BYTES);
 }

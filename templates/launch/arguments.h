@@ -10,14 +10,37 @@ enum {
   fnt_plan_words
 };
 
-// Then each leading dimension. fnt_divider in launcher.h says what a divider is.
+// A spatial row's kernels have this plan instead. src/lower/slab_shape.h has the words.
+enum {
+  fnt_slab_length,  // of a line
+  fnt_slab_lines,   // in a stack
+  fnt_slab_outer,   // stacks
+  fnt_slab_workspace = fnt_word_workspace,
+  fnt_slab_strips,  // in a line
+  fnt_slab_strips_divider,
+  fnt_slab_slabs,
+  fnt_slab_is_held,  // whether the onchip kernel takes the call
+  fnt_slab_turns,    // batches in a chunk
+  fnt_slab_chunks,   // in a slab
+  fnt_slab_chunks_divider,
+  fnt_slab_lag,        // chunks by which a sweep trails the one before; 0 to take slabs one by one
+  fnt_slab_nodes,      // of a slab's tree, whose leaves are its chunks
+  fnt_slab_counters,   // how many, at the start of the workspace
+  fnt_slab_published,  // offsets in the workspace
+  fnt_slab_tree,
+  fnt_slab_words
+};
+
+// Then each leading dimension, or under a spatial row each dimension. fnt_divider in launch_tables.h says what a
+// divider is.
 enum { fnt_word_size, fnt_word_divider, fnt_dim_words };
 
-// Then each operand, ending in a stride for each leading dimension. Strides are in bytes.
+// Then each operand, ending in a stride for each of those dimensions. Strides are in bytes.
 enum {
   fnt_word_address,  // or the bits of a value that is passed with the call
   fnt_word_column_stride,
-  fnt_word_split_bits,  // of a sum: two to this many threads share one element in the sum kernel
+  fnt_word_partials = fnt_word_column_stride,  // under a spatial row: where in the workspace a sum's terms are
+  fnt_word_split_bits,                         // of a sum: two to this many threads share one element in the sum kernel
   fnt_word_strides
 };
 
@@ -26,5 +49,6 @@ enum { fnt_most_words = 512 };
 // In the sum kernel a thread takes a vector of columns where it can, and a batch of partial sums at a time.
 enum { fnt_sum_threads = 256, fnt_sum_vector = 4, fnt_sum_batch = 8 };
 enum { fnt_sum_shared_bytes = 4 * fnt_sum_vector * fnt_sum_threads };  // a vector of fp32 for each thread
+enum { fnt_clear_threads = 256 };
 // A kernel that needs more must ask for it by an attribute.
 enum { fnt_shared_bytes_without_opt_in = 48 << 10 };

@@ -51,6 +51,7 @@ static inline CUresult fnt_find_kernel(fnt_image *image, int which, CUkernel *ke
 }
 
 static inline CUresult fnt_launch_one(fnt_image *image, const fnt_launch *launch, void *argument, CUstream stream) {
+  if (!fnt_launch_applies(launch, image->arch >= 90)) return CUDA_SUCCESS;
   CUkernel kernel = 0;
   CUfunction function = 0;
   CUresult status = fnt_find_kernel(image, launch->kernel, &kernel);

@@ -13,8 +13,9 @@ static inline cudaError_t fnt_launch_one(const void *kernel, const fnt_launch *l
     status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, launch->shared_bytes);
   // Code built for an older GPU does not wait for the kernel ahead, even when it runs on a newer one.
   cudaFuncAttributes built = {};
-  if (launch->dependent && status == cudaSuccess) status = cudaFuncGetAttributes(&built, kernel);
-  if (status != cudaSuccess) return status;
+  const bool depends_on_build = launch->dependent || launch->gpus != fnt_any_gpu;
+  if (depends_on_build && status == cudaSuccess) status = cudaFuncGetAttributes(&built, kernel);
+  if (status != cudaSuccess || !fnt_launch_applies(launch, built.ptxVersion >= 90)) return status;
   cudaLaunchAttribute early = {};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
@@ -24,7 +25,7 @@ static inline cudaError_t fnt_launch_one(const void *kernel, const fnt_launch *l
   config.dynamicSmemBytes = (size_t)launch->shared_bytes;
   config.stream = stream;
   config.attrs = &early;
-  config.numAttrs = built.ptxVersion >= 90 ? 1 : 0;
+  config.numAttrs = launch->dependent && built.ptxVersion >= 90 ? 1 : 0;
   return cudaLaunchKernelExC(&config, kernel, &argument);
 }
 

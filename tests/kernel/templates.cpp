@@ -6,6 +6,8 @@
 #include "../../templates/core/convert.cuh"
 #include "../../templates/launch/arguments.h"
 #include "../../templates/core/math.cuh"
+#include "../../templates/core/operand.cuh"
+#include "../../templates/core/reducers.cuh"
 #include "../../templates/core/variant.cuh"
 #include "../../templates/core/memory.cuh"
 #include "../../templates/core/reduce.cuh"
@@ -20,5 +22,14 @@
 #include "../../templates/schedules/persistent.cuh"
 #include "../../templates/schedules/streaming.cuh"
 #include "../../templates/schedules/sums.cuh"
+namespace slabs {
+#include "../../templates/slabs/slab.cuh"
+#include "../../templates/slabs/states.cuh"
+#include "../../templates/slabs/batch.cuh"
+#include "../../templates/slabs/meeting.cuh"
+#include "../../templates/slabs/partial_sums.cuh"
+#include "../../templates/schedules/onchip.cuh"
+#include "../../templates/schedules/chained.cuh"
+}  // namespace slabs
 #include "../../templates/core/probe.h"
 #include "../../templates/core/probe.cuh"

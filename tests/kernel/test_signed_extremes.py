@@ -146,7 +146,7 @@ class InTheCheck(ValueCase):
     @one_test_each(["min", "max"])
     def test_padding_with_zeros_is_found_for(self, function):
         infinity = {"min": "INFINITY_BITS", "max": "SIGN_BIT | INFINITY_BITS"}[function]
-        self.change_template("reduce.cuh", f"return float_of({infinity});", "return 0;")
+        self.change_template("reducers.cuh", f"return float_of({infinity});", "return 0;")
         spec = self.SPEC | {"inputs": {"x": True}, "formula": f"y = {function}(x)", "outputs": {"y": True}}
         (result,) = self.results("check", self.write("spec.json", spec), "--max-variants", 1, status=1)
         self.assertEqual(result["outcome"], "wrong")

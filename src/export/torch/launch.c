@@ -8,6 +8,10 @@
 #include "driver_api.h"
 
 #include "../../../templates/launch/arguments.h"
+#include "../../../templates/launch/launch_tables.h"
+#include "../../../templates/launch/plan_rows.h"
+#include "../../../templates/launch/plan_slabs.h"
+
 #include "../../../templates/launch/launcher.h"
 
 #include "../../../templates/launch/launch_driver.h"

@@ -1,0 +1,55 @@
+// The chained schedule, for spatial rows: blocks take chunks of a slab by ticket, and read them again for each sweep.
+// It runs any size on any GPU, and so is what a search and the onchip schedule fall back on.
+#include <math.h>
+#include <stddef.h>
+
+#include "base/integers.h"
+#include "schedule/slab.h"
+#include "schedule/slab_model.h"
+
+static const char *objection(const Variant *variant, const Profile *profile) {
+  const int *on = variant->on;
+  if (on[AXIS_GRID] == 0 || on[AXIS_TURNS] == 0) return "the chained schedule needs a grid and turns";
+  if (on[AXIS_CLUSTER] > 1) return "the chained schedule has no clusters";
+  return slab_objection(variant, profile);
+}
+
+static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis, int value) {
+  switch (axis) {
+    case AXIS_CLUSTER: return value == 1;
+    case AXIS_TURNS: return is_power_of_two(value);
+    case AXIS_STEPS: return is_power_of_two(value);
+    case AXIS_GRID:
+      return value > workload->gpu->multiprocessors && is_power_of_two(value / workload->gpu->multiprocessors);
+    default: return slab_is_usual(workload, so_far, axis, value);
+  }
+}
+
+// Reading again, and a launch to clear the counters.
+static const double READING_AGAIN_COST = 0.12;
+// A ticket and a meeting must be repaid. But the more that is under way at once, the less L2 keeps between sweeps.
+static const SweetSpot CHUNK_COLUMNS = {.least = 64, .most = 256, .per_octave = 0.04};
+static const SweetSpot BATCH_VECTORS = {.least = 4, .most = 8, .per_octave = 0.03};
+static const double WRONG_GRID_COST_PER_OCTAVE = 0.02, NEEDLESS_TURNS_COST = 0.3;
+
+static void add_cost(const Estimate *estimate, double *cost) {
+  const int *on = estimate->variant->on;
+  const double running = estimate->blocks_per_sm * estimate->workload->gpu->multiprocessors;
+  const double batches = (double)slab_batches(estimate->variant, estimate->workload->profile);
+  *cost += READING_AGAIN_COST + cost_outside(CHUNK_COLUMNS, estimate->held_columns * on[AXIS_TURNS]) +
+           cost_outside(BATCH_VECTORS, on[AXIS_STEPS]) +
+           WRONG_GRID_COST_PER_OCTAVE * fabs(log2(fmax(on[AXIS_GRID], 1) / running));
+  // The launcher would take fewer.
+  if (on[AXIS_TURNS] > fmax(1, fmin(batches, slab_count(estimate) * batches / on[AXIS_GRID])))
+    *cost += NEEDLESS_TURNS_COST;
+}
+
+const Schedule chained_schedule = {
+    .device_struct = "Chained",
+    .is_spatial = true,
+    .order_of_additions = "a slab's chunks, up a tree",
+    .objection = objection,
+    .is_usual = is_usual,
+    .shared_bytes = slab_shared_bytes,
+    .add_cost = add_cost,
+};

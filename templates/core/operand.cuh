@@ -1,0 +1,25 @@
+// What a kernel knows of its operands when it is compiled.
+
+// The widest access to memory, in bytes and in 32-bit words.
+constexpr int PIECE_BYTES = 16, PIECE_WORDS = 4;
+
+enum Role {
+  STREAMED,  // an input with a value for each row and column, in any schedule
+  REUSED,    // one that rows share, with a value for each column or narrow group
+  COARSE,    // any other with a value for each group or row
+  SCALAR,    // passed with the call
+  OUTPUT,
+  SUM,  // an output that is added up over rows
+};
+
+// An entry of `Op::operands`: what is known of an operand when the kernel is compiled. Its address and strides come
+// with the call, in `Arguments`.
+struct Operand {
+  Dtype dtype;
+  Role role;
+  int dims;    // a bit for each leading dimension that it has; under a spatial row, for each dimension
+  int span;    // columns that share a value; 0 for the whole row
+  int period;  // after how many columns its values repeat; 0 for never
+  bool optional;
+  bool in_place;  // an output and the input that it overwrites both say so
+};

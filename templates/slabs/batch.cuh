@@ -1,0 +1,190 @@
+// A thread's batch of vectors in registers, and the `io` through which a generated op's sweeps see one of them.
+
+// What a thread adds up for an output that is a sum. partial_sums.cuh takes it from here.
+template <class K>
+struct OwnSums {
+  Vec<K::V> over_lines[K::Op::OPERANDS];                       // through the whole chunk
+  float over_lanes[K::Op::OPERANDS][K::ALONG ? 1 : K::STEPS];  // for each line of the batch
+};
+
+// The shared values of the rows that a thread's columns are in.
+template <class K>
+struct RowValues {
+  Vec<K::V> of[MOST<K::Op::SHARED_VALUES, 1>];
+
+  // They lie as [value][row of the slab].
+  __device__ __forceinline__ void read(const float *from) {
+#pragma unroll
+    for (int n = 0; n < K::Op::SHARED_VALUES * K::V; n++)
+      of[n / K::V].at[n % K::V] = from[n / K::V * K::ROWS + K::row_of_slot(n % K::V / K::RUN)];
+  }
+};
+
+template <class K>
+struct Batch;
+
+// A sweep that is replayed only to bring back its values neither ACCUMULATES nor STORES.
+template <class K_, bool ACCUMULATES_, bool STORES_, bool EVICTS_>
+struct BatchIo {
+  using K = K_;
+  static constexpr int V = K::V;
+  static constexpr bool ACCUMULATES = ACCUMULATES_, STORES = STORES_, EVICTS = EVICTS_;
+
+  const Batch<K> &batch;
+  int step;
+  States<typename K::Op> *slots;
+  OwnSums<K> &sums;
+};
+
+template <class K>
+struct Batch {
+  using Op = typename K::Op;
+  using Index = typename K::Index;
+  static constexpr int V = K::V, STEPS = K::STEPS;
+
+  const Slab<K> &slab;
+  Index first_line, strip, first_position;
+  Place<K> start;  // what all its vectors share: their line, or their position along theirs
+  // How far the batch may reach from its first vector: in columns along the line, and in lines.
+  int columns_left, lines_left;
+  Bits<V> held[STEPS][Op::OPERANDS];
+  typename Op::template Keep<V> keep[STEPS];
+
+  __device__ __forceinline__ explicit Batch(const Slab<K> &own) : slab(own) {}
+
+  __device__ __forceinline__ static int left_of(Index size, Index first) {
+    constexpr Index PLENTY = 1 << 30;
+    return first >= size ? 0 : K::PACKED || size - first < PLENTY ? size - first : PLENTY;
+  }
+
+  // To this thread's part of the slab's `number`-th batch.
+  __device__ __forceinline__ void enter(Index number) {
+    if constexpr (K::ALONG) {
+      const Index unit = number * K::WALKERS + K::walker(), strips = slab.count(fnt_slab_strips);
+      first_line = quotient<K>(unit, strips, slab.arguments().word[fnt_slab_strips_divider]);
+      strip = unit - first_line * strips;
+    } else {
+      first_line = number * (K::WALKERS * STEPS) + K::walker();
+      strip = slab.strip;
+    }
+    first_position = strip * K::STRIP + K::lane() * V;
+    start = K::ALONG ? slab.origin.in_line(first_line) : slab.origin.along_line(first_position);
+    lines_left = K::walks() ? left_of(slab.count(fnt_slab_lines), first_line) : 0;
+    columns_left = left_of(slab.count(fnt_slab_length), first_position);
+  }
+
+  __device__ __forceinline__ static int columns_before(int step) { return K::ALONG ? step * K::LANES * V : 0; }
+  __device__ __forceinline__ static int lines_before(int step) { return K::ALONG ? 0 : step * K::WALKERS; }
+  __device__ __forceinline__ Index position(int step) const { return first_position + columns_before(step); }
+  __device__ __forceinline__ Index line(int step) const { return first_line + lines_before(step); }
+
+  __device__ __forceinline__ bool exists(int step) const {
+    return columns_left > columns_before(step) && lines_left > lines_before(step);
+  }
+  // Of a vector that exists: how many columns it has, from its `first` on and up to N.
+  template <int N = V>
+  __device__ __forceinline__ int count(int step, int first = 0) const {
+    const int left = columns_left - columns_before(step) - first;
+    return K::PACKED || left > N ? N : left;
+  }
+
+  __device__ __forceinline__ Place<K> place(int step) const {
+    return K::ALONG ? start.along_line(position(step)) : start.in_line(line(step));
+  }
+
+  // An input that is the same at every step is loaded at the first.
+  template <int I>
+  static constexpr bool CHANGES_BY_STEP = (Op::operands[I].dims & (K::ALONG ? Op::LINE_DIMS : Op::STACK_DIMS)) != 0;
+
+  // Loads all that sweeps up to LAST read, before any is used, so that the latencies overlap.
+  template <int LAST, bool EVICTS>
+  __device__ __forceinline__ void fetch() {
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+      static_for<Op::OPERANDS>([&](auto i) {
+        constexpr int I = decltype(i)::value;
+        constexpr bool IS_READ = Op::first_sweep[I] <= LAST, IS_STREAMED = Op::operands[I].role == STREAMED;
+        if constexpr (IS_READ) {
+          held[step][I] = {};
+          if ((step == 0 || CHANGES_BY_STEP<I>)&&exists(step))
+            held[step][I] = LineAccess < K, I, EVICTS && IS_STREAMED > ::load(place(step), count(step));
+        }
+      });
+    }
+  }
+
+  // Runs sweep S on each vector, after replaying those from FIRST on. `slots` has the states of each slot.
+  template <int FIRST, int S, bool STORES, bool EVICTS>
+  __device__ __forceinline__ void sweep(const RowValues<K> &row, States<Op> *slots, OwnSums<K> &sums) {
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+      if (!exists(step)) continue;
+      static_for<S + 1, FIRST>([&](auto s) {
+        using Io = BatchIo<K, /*ACCUMULATES_=*/decltype(s)::value == S, STORES, EVICTS>;
+        Op::template sweep<decltype(s)::value>(Io{*this, step, slots, sums}, keep[step], row.of);
+      });
+    }
+  }
+};
+
+template <int I, class Io>
+__device__ __forceinline__ Vec<Io::V> load(const Io &io) {
+  using K = typename Io::K;
+  Vec<Io::V> values =
+      unpack<K::Op::operands[I].dtype>(io.batch.held[Batch<K>::template CHANGES_BY_STEP<I> ? io.step : 0][I]);
+  return LineAccess<K, I, false>::VARIES ? values : each<same, Io::V>(values.at[0]);
+}
+
+template <int I, class K, bool ACCUMULATES, bool STORES, bool EVICTS>
+__device__ __forceinline__ void store(const BatchIo<K, ACCUMULATES, STORES, EVICTS> &io, const Bits<K::V> &bits) {
+  if constexpr (STORES) LineAccess<K, I, EVICTS>::store(io.batch.place(io.step), io.batch.count(io.step), bits);
+}
+
+// A dimension whose coordinate is asked for is never joined to another.
+template <int DIM, class Io>
+__device__ __forceinline__ Vec<Io::V> indexes_of(const Io &io) {
+  const auto first = io.batch.place(io.step).at[DIM];
+  Vec<Io::V> indexes;
+#pragma unroll
+  for (int i = 0; i < Io::V; i++) indexes.at[i] = static_cast<float>(first + (Io::K::Op::LINE_DIMS >> DIM & 1 ? i : 0));
+  return indexes;
+}
+
+// A row's value in its first column and the identity in the others, so that reducing the columns counts it once.
+template <class Reducer, class Io, class Value>
+__device__ __forceinline__ Vec<Io::V> once(const Io &io, const Value &value) {
+  using K = typename Io::K;
+  Vec<Io::V> terms;
+#pragma unroll
+  for (int i = 0; i < Io::V; i++) {
+    const auto position = io.batch.position(io.step) + i;
+    const bool is_first = io.batch.line(io.step) == 0 && (K::ALONG ? position : position % K::Op::ROW_SPAN) == 0;
+    terms.at[i] = is_first ? element(value, i) : Reducer::identity();
+  }
+  return terms;
+}
+
+// Into the row's reduction I. A slot past the end of the line belongs to no row, so what it takes does not matter.
+template <int I, class Io>
+__device__ __forceinline__ void accumulate(const Io &io, const Vec<Io::V> &terms) {
+  using K = typename Io::K;
+#pragma unroll
+  for (int slot = 0; Io::ACCUMULATES && slot < K::SLOTS; slot++) {
+    const int count = K::ALONG ? io.batch.count(io.step) : K::RUN;
+    ReducerOf<typename K::Op, I>::template take<K::RUN>(io.slots[slot].of[I], &terms.at[slot * K::RUN], count,
+                                                        io.step == 0);
+  }
+}
+
+// The products a * b, unrounded, into a sum.
+template <int I, class Io, class A, class B>
+__device__ __forceinline__ void accumulate(const Io &io, const A &a, const B &b) {
+  using K = typename Io::K;
+  const Vec<Io::V> first = each<same, Io::V>(a), second = each<same, Io::V>(b);
+#pragma unroll
+  for (int slot = 0; Io::ACCUMULATES && slot < K::SLOTS; slot++) {
+    float &total = io.slots[slot].of[I].word[0];
+    const int count = K::ALONG ? io.batch.count(io.step) : K::RUN;
+    total = add_products<K::RUN>(total, &first.at[slot * K::RUN], &second.at[slot * K::RUN], count);
+  }
+}
