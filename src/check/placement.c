@@ -6,7 +6,6 @@
 #include "tensor/element_map.h"
 
 enum { ALIGNED_ELEMENTS = 16 };
-enum { WALK_STEPS = 64 };  // enough that finding where a walk starts is lost in it
 
 // Lists the view's entries from the fastest-moving on, and ends with -1. For [B,T,D] that is D,T,B; or B,T,D if
 // transposed; or D,B,T for every other padded operand.
@@ -79,8 +78,8 @@ static void plan_walks(Probe *probe) {
   if (elements == 0) return;
   const int64_t length = probe->dims[probe->walked].size;
   probe->lanes = smaller(divide_up(PROBE_THREADS, inside), length);
-  probe->steps = WALK_STEPS;
-  probe->count = elements / length * probe->lanes * divide_up(length, probe->lanes * probe->steps);
+  probe->stretches = divide_up(length, probe->lanes * WALK_STEPS);
+  probe->count = elements / length * probe->lanes * probe->stretches;
 }
 
 Probe probe_of(const Operand *operand, const Sizes *sizes, const int64_t *strides, Address address) {

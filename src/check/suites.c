@@ -1,6 +1,7 @@
 #include "check/suites.h"
 
 #include "base/integers.h"
+#include "check/edge_sizes.h"
 #include "check/test_sizes.h"
 #include "reference/run.h"
 #include "tensor/tensor_file.h"
@@ -9,35 +10,15 @@ const char *const SUITE_NAMES[SUITE_COUNT] = {"smoke", "shapes", "hard values", 
 
 enum {
   FEW_ELEMENTS = 1 << 16,
-  FEWEST_ROWS = 3,
-  EMULATED_BYTES = 1 << 24,  // of one operand at the tuned strides
-  PAST_16_BIT_GRID = 65537,
-  MOST_EDGE_ELEMENTS = 1 << 26,
-  MOST_EMULATED_EDGE_ELEMENTS = 1 << 21,
+  EMULATED_BYTES = 1 << 24,      // of one operand at the tuned strides
   MOST_HARD_ELEMENTS = 1 << 20,  // that are all compared
-  SEVERAL = 3,
   MOST_MISSING_GRADIENTS = 2,
   FEW_ROWS = 11,  // a prime, so that the last block is seldom full
   VERY_FEW_ROWS = 6,
-  OTHER_ROWS = 4,  // shared among the leading dimensions, before an edge case sets one of them
-  OUTER_ROWS = 2,
-  LOOPING_GRID = 2,
   GPU_EXTRA_RUNS = 18,
   EMULATOR_EXTRA_RUNS = 1,
 };
 static const uint64_t EVERY_OTHER_BIT = 0x5555555555555555;
-
-// One variant on its way through the suites.
-typedef struct {
-  const Task *task;
-  Kernels *kernels;
-  uint64_t seed;
-  CheckReport *report;
-  Error *error;
-  uint64_t checksum;  // of the last scenario
-  Hash samples;       // its results in the rows that were compared
-  Conditions conditions;
-} Check;
 
 static int64_t few_rows(const Sizes *tuned) {
   const Sizes one = with_rows(tuned, 1);
@@ -61,33 +42,6 @@ Scenario tuned_scenario(const Task *task, const DeviceInfo *device, uint64_t see
       scenario.arrangement = ARRANGE_PADDED;
   }
   return scenario;
-}
-
-static Scenario small_scenario(const Check *check, const char *title, int64_t rows) {
-  return (Scenario){.title = title,
-                    .sizes = with_rows(&check->task->sizes, rows),
-                    .arrangement = ARRANGE_CONTIGUOUS,
-                    .arranged_operand = EVERY_OPERAND,
-                    .seed = check->seed + check->report->reached};
-}
-
-static bool run_scenario(Check *check, Scenario scenario) {
-  Arena arena = {0};
-  Fixture *fixture = NEW(&arena, Fixture, 1);
-  CheckReport *report = check->report;
-  const bool is_plain = scenario.data == DATA_PLAIN && !scenario.given && !scenario.null_gradients;
-  // Slack is measured on plain data alone.
-  Coverage ignored = {0};
-  Coverage *coverage = is_plain ? &report->coverage : &ignored;
-  scenario.conditions = &check->conditions;
-  const bool passed = fixture_new(&arena, check->kernels->rig, check->task, &scenario, fixture, check->error) &&
-                      examine(fixture, check->kernels, coverage, &check->checksum, check->error);
-  if (!passed)
-    error_prefix(check->error, "%s, %s", scenario.title, sizes_text(&arena, check->task->problem, &scenario.sizes));
-  if (passed) check->samples = fixture->right_results.items[0];
-  report->passed[report->reached] += passed;
-  arena_free(&arena);
-  return passed;
 }
 
 static bool smoke(Check *check) {
@@ -203,100 +157,6 @@ static bool repeatability(Check *check) {
   scenario.title = "run after run";
   scenario.extra_runs = device->kind == DEVICE_CUDA ? GPU_EXTRA_RUNS : EMULATOR_EXTRA_RUNS;
   return run_scenario(check, scenario);
-}
-
-static bool with_one_size(Check *check, const char *title, int64_t others, int dim, int64_t size) {
-  Scenario scenario = small_scenario(check, title, others);
-  scenario.sizes.of[dim] = size;
-  return run_scenario(check, scenario);
-}
-
-static bool on_gpu(const Check *check) { return check->kernels->rig->info.kind == DEVICE_CUDA; }
-
-static bool run_if_affordable(Check *check, Scenario scenario) {
-  const int64_t most = on_gpu(check) ? MOST_EDGE_ELEMENTS : MOST_EMULATED_EDGE_ELEMENTS;
-  return sizes_elements(&scenario.sizes) > most || run_scenario(check, scenario);
-}
-
-static bool none_and_many_rows(Check *check) {
-  const Sizes *tuned = &check->task->sizes;
-  for (int dim = 0; dim < tuned->rank; dim++) {
-    if (row_has_dim(tuned->over, tuned->rank, dim)) continue;
-    Scenario many = small_scenario(check, "many rows", 1);
-    many.sizes = with_pixels(&many.sizes, 1);
-    many.sizes.of[dim] = PAST_16_BIT_GRID;
-    if (!with_one_size(check, "no rows", OTHER_ROWS, dim, 0) || (on_gpu(check) && !run_if_affordable(check, many)))
-      return false;
-  }
-  return true;
-}
-
-// Sizes that no vector divides, along the free dimensions and along the last that is outside the row.
-static bool odd_sizes(Check *check) {
-  static const int sizes[] = {1, 7, 63};
-  const int last = last_outside_dim(&check->task->sizes);
-  for (int i = 0; i < COUNT_OF(sizes); i++) {
-    Scenario scenario = small_scenario(check, "odd sizes", i == 0 ? 1 : FEWEST_ROWS);
-    scenario.sizes = with_pixels(&scenario.sizes, sizes[i]);
-    if (last != NO_DIM && (last == scenario.sizes.rank - 1 || !scenario.sizes.over.free))
-      scenario.sizes.of[last] = sizes[i];
-    if (!run_if_affordable(check, scenario)) return false;
-  }
-  return true;
-}
-
-static Scenario stretched(const Check *check, const char *title, int64_t rows, int64_t pixels) {
-  Scenario scenario = small_scenario(check, title, rows);
-  scenario.sizes = with_pixels(&scenario.sizes, larger(pixels, 1));
-  return scenario;
-}
-
-// Rows that end around the end of a chunk, and rows of more chunks than one cluster holds.
-static bool free_sizes(Check *check) {
-  const Variant *variant = &check->kernels->variant;
-  const Sizes small = with_rows(&check->task->sizes, 1);
-  const int64_t chunk = chunk_pixels(&small, variant), cluster = chunk * larger(variant->on[AXIS_CLUSTER], 1);
-  const bool vectors_take_pixels = small.over.free >> (small.rank - 1) & 1;
-  const int64_t step = vectors_take_pixels ? variant->on[AXIS_VECTOR] : 1, whole = chunk / step * step;
-  Scenario several = stretched(check, "rows of several chunks", OUTER_ROWS, round_up(SEVERAL * cluster + 1, step));
-  several.data = DATA_CHANNELS;
-  return run_if_affordable(check, stretched(check, "rows just short of a chunk", 1, whole - step)) &&
-         run_if_affordable(check, stretched(check, "rows just past a chunk", 1, whole + step)) &&
-         run_if_affordable(check, several) &&
-         run_if_affordable(check, stretched(check, "odd rows of several chunks", 1, (SEVERAL * cluster) | 1)) &&
-         run_if_affordable(check, stretched(check, "rows longer than the tuned ones", 1,
-                                            SEVERAL * sizes_pixels(&check->task->sizes)));
-}
-
-// Where rows lie side by side, more of them than a block takes.
-static bool many_lanes(Check *check) {
-  const int *on = check->kernels->variant.on;
-  Scenario scenario = small_scenario(check, "rows side by side, past a block", OUTER_ROWS);
-  scenario.sizes.of[scenario.sizes.rank - 1] = (int64_t)(on[AXIS_THREADS] + 1) * on[AXIS_VECTOR];
-  return run_if_affordable(check, scenario);
-}
-
-static bool spatial_edge_sizes(Check *check) {
-  const Sizes *tuned = &check->task->sizes;
-  return odd_sizes(check) && (!tuned->over.free || free_sizes(check)) &&
-         (last_outside_dim(tuned) != tuned->rank - 1 || many_lanes(check));
-}
-
-static bool edge_sizes(Check *check) {
-  const int *on = check->kernels->variant.on;
-  const int last = last_outside_dim(&check->task->sizes);
-  if (!none_and_many_rows(check)) return false;
-  if (is_spatial(check->task->sizes.over)) return spatial_edge_sizes(check);
-  if (!run_scenario(check, small_scenario(check, "one row", 1))) return false;
-  if (last == NO_DIM) return true;
-  if (on[AXIS_ROWS] > 2 && !with_one_size(check, "a row short of a block", 1, last, on[AXIS_ROWS] - 1)) return false;
-  if (!with_one_size(check, "a row past a block", 1, last, on[AXIS_ROWS] + 1)) return false;
-  Scenario looping = small_scenario(check, "many rows for each block", OTHER_ROWS);
-  looping.grid = LOOPING_GRID;
-  // Each block goes round its ring and on into the next lap, and one row is left over.
-  const int iterations = on[AXIS_STAGES] + 2;
-  looping.sizes.of[last] = LOOPING_GRID * on[AXIS_ROWS] * iterations + 1;
-  return on[AXIS_GRID] == 0 || run_scenario(check, looping);
 }
 
 bool read_check_file(Arena *arena, const Problem *problem, const char *path, Tensors *tensors, Sizes *sizes,

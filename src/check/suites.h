@@ -1,24 +1,9 @@
 // The full check, which every winner has passed: suites of scenarios, the cheapest first. JSON calls them `stages`.
 #pragma once
 
-#include "check/examine.h"
+#include "check/check.h"
 
-typedef enum {
-  SUITE_SMOKE,
-  SUITE_SHAPES,
-  SUITE_HARD_VALUES,
-  SUITE_REPEATABILITY,
-  SUITE_EDGE_SIZES,
-  SUITE_FILES,
-  SUITE_COUNT
-} Suite;
 extern const char *const SUITE_NAMES[SUITE_COUNT];
-
-typedef struct {
-  int passed[SUITE_COUNT];  // scenarios
-  Suite reached;            // SUITE_COUNT if all passed
-  Coverage coverage;
-} CheckReport;
 
 // The task at its own sizes and strides or, on the emulator, shrunk to a few rows.
 Scenario tuned_scenario(const Task *task, const DeviceInfo *device, uint64_t seed);

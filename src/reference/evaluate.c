@@ -86,7 +86,8 @@ static void rotate(const Bound *in, int64_t width, int64_t columns, Bound *out) 
 static void note_sides(Node node, const Stream *streams, int64_t count, const Bound *results, Sides *untaken) {
   Bound arguments[MAX_ARITY] = {0};
   for (int64_t position = 0; *untaken && position < count; position++) {
-    for (int i = 0; i < node_arity(node); i++) arguments[i] = streams[i].values[position * streams[i].step];
+    for (int i = 0; i < MAX_ARITY && streams[i].values; i++)
+      arguments[i] = streams[i].values[position * streams[i].step];
     *untaken &= ~sides_taken(node, arguments, results[position]);
   }
 }

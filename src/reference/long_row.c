@@ -219,7 +219,7 @@ bool long_rows_total(Arena *arena, const LongRows *rows, const int64_t *numbers,
   bool read = true, more = true;
   for (int number = 0; read && more; number++) {
     Arena scratch = {0};
-    Trip trip = {.rows = rows, .piece = round_up(PIECE_COLUMNS, routine_column_unit(rows->routine))};
+    Trip trip = {.rows = rows, .piece = round_up(PIECE_COLUMNS, larger(routine_column_unit(rows->routine), 1))};
     find_goals(&scratch, &trip, find_trips(&scratch, graph), number);
     more = trip.goals.count > 0;
     if (more) equip(&scratch, &trip);

@@ -24,9 +24,6 @@ struct Spot {
   }
 };
 
-__device__ __forceinline__ i64 first_thread() { return static_cast<i64>(block_index()) * PROBE_THREADS; }
-__device__ __forceinline__ i64 all_threads() { return static_cast<i64>(block_count()) * PROBE_THREADS; }
-
 // Takes the lowest digit off a number.
 __device__ __forceinline__ i64 take_digit(i64 &rest, i64 base) {
   const i64 above = rest / base, digit = rest - above * base;
@@ -34,50 +31,52 @@ __device__ __forceinline__ i64 take_digit(i64 &rest, i64 base) {
   return digit;
 }
 
-// Calls `visit(spot)` for every element. Neighbouring threads are neighbours in memory, and divide once for a walk.
-template <int UNROLLED, class Visit>
-__device__ __forceinline__ void each_element(const Probe &probe, const Visit &visit) {
-  const ProbeDim walked = probe.dims[probe.walked];
-  const i64 stretch = probe.lanes * probe.steps, stretches = (walked.size + stretch - 1) / stretch;
-  const ProbeDim step = {0, walked.stride * probe.lanes, walked.row_step * probe.lanes,
-                         walked.column_step * probe.lanes};
-  for (i64 walk = first_thread() + thread_index(); walk < probe.count; walk += all_threads()) {
-    Spot spot = {reinterpret_cast<char *>(probe.address), 0, 0};
-    i64 rest = walk, start = 0;
-    for (int dim = 0; dim < probe.rank; dim++) {
-      if (dim != probe.walked) {
-        spot.move(probe.dims[dim], take_digit(rest, probe.dims[dim].size));
-      } else {
-        start = take_digit(rest, probe.lanes);
-        start += take_digit(rest, stretches) * stretch;
-      }
+// The elements that a thread visits after dividing once. Neighbouring threads are neighbours in memory.
+struct Walk {
+  Spot spot;
+  int steps;
+
+  __device__ __forceinline__ void step(const Probe &probe) { spot.move(probe.dims[probe.walked], probe.lanes); }
+};
+
+__device__ __forceinline__ Walk nth_walk(const Probe &probe, i64 nth) {
+  Spot spot = {reinterpret_cast<char *>(probe.address), 0, 0};
+  i64 left = 0;
+#pragma unroll 1
+  for (int dim = 0; dim < probe.rank; dim++) {
+    const bool is_walked = dim == probe.walked;
+    i64 start = take_digit(nth, is_walked ? probe.lanes : probe.dims[dim].size);
+    if (is_walked) {
+      start += take_digit(nth, probe.stretches) * probe.lanes * WALK_STEPS;
+      left = (probe.dims[dim].size - start + probe.lanes - 1) / probe.lanes;
     }
-    spot.move(walked, start);
-    const i64 left = (walked.size - start + probe.lanes - 1) / probe.lanes;
-    const int steps = static_cast<int>(left < probe.steps ? left : probe.steps);
-#pragma unroll UNROLLED
-    for (int i = 0; i < steps; i++) {
-      visit(spot);
-      spot.move(step, 1);
-    }
+    spot.move(probe.dims[dim], start);
   }
+  return {spot, static_cast<int>(left < WALK_STEPS ? left : WALK_STEPS)};
 }
 
-// Calls `visit(spot, how many come before it)` for the elements of the listed rows.
-template <class Visit>
-__device__ __forceinline__ void each_listed(const Probe &probe, const Visit &visit) {
-  for (i64 nth = first_thread() + thread_index(); nth < probe.count * probe.values; nth += all_threads()) {
-    i64 rest = nth;
-    const i64 place = take_digit(rest, probe.values) * probe.span;
-    Spot spot = {
-        reinterpret_cast<char *>(probe.address), reinterpret_cast<const i64 *>(probe.rows)[rest],
-        probe.listed_columns ? reinterpret_cast<const i64 *>(probe.listed_columns)[place] : probe.first_column + place};
-    for (int i = 0; i < probe.rank; i++) {
-      const ProbeDim &dim = probe.dims[i];
-      spot.at += (dim.row_step ? spot.row / dim.row_step : spot.column / dim.column_step) % dim.size * dim.stride;
-    }
-    visit(spot, nth);
+// One of the elements of the listed rows.
+__device__ __forceinline__ Spot nth_listed(const Probe &probe, i64 nth) {
+  const i64 place = take_digit(nth, probe.values) * probe.span;
+  const auto *columns = reinterpret_cast<const i64 *>(probe.listed_columns);
+  Spot spot = {reinterpret_cast<char *>(probe.address), reinterpret_cast<const i64 *>(probe.rows)[nth],
+               columns ? columns[place] : probe.first_column + place};
+#pragma unroll 1
+  for (int i = 0; i < probe.rank; i++) {
+    const ProbeDim &dim = probe.dims[i];
+    spot.at += (dim.row_step ? spot.row : spot.column) / (dim.row_step + dim.column_step) % dim.size * dim.stride;
   }
+  return spot;
+}
+
+// Shares the walks, or else the listed elements, among the threads, and calls `take(its number)` for each.
+template <class Take>
+__device__ __forceinline__ void share_out(const Probe &probe, const Take &take) {
+  const i64 count = probe.rows ? probe.count * probe.values : probe.count;
+  const i64 threads = static_cast<i64>(block_count()) * PROBE_THREADS;
+#pragma unroll 1
+  for (i64 nth = static_cast<i64>(block_index()) * PROBE_THREADS + thread_index(); nth < count; nth += threads)
+    take(nth);
 }
 
 // Calls `act` with the size of an element as a constant, which keeps the choice out of its loops.
@@ -106,18 +105,20 @@ __device__ __forceinline__ float drawn_value(const Probe &probe, i64 row, i64 co
     value += probe.channel_spread * ((of_channel >> 43) * 0x1p-20F - 1);
   }
   if (probe.row_kinds == 0) return value;
-  const auto chosen = [&] { return column == static_cast<i64>((of_row >> 8) % probe.columns); };
-  switch (probe.row_kinds == 1 ? ROW_PLAIN : (turn + 1 + probe.skipped_kinds) % probe.row_kinds) {
+  // Plain rows are spared the divisions.
+  const bool is_hard = probe.row_kinds > 1;
+  const bool chosen = is_hard && column == static_cast<i64>((of_row >> 8) % probe.columns);
+  switch (is_hard ? (turn + 1 + probe.skipped_kinds) % probe.row_kinds : ROW_PLAIN) {
     case ROW_TINY: return value * 1e-4F;
     case ROW_FAR_FROM_ZERO: return value + 1000;
     case ROW_LARGE: return value * 1000;
     case ROW_ZERO: return 0;
     case ROW_CONSTANT: return 0.5F;
-    case ROW_ONE_PEAK: return chosen() ? -300 : value;
+    case ROW_ONE_PEAK: return chosen ? -300 : value;
     case ROW_MIXED_SIZES: return value * (scramble(bits) & 1 ? 1e3F : 1e-3F);
     case ROW_NEGATIVE: return value - 1000;
-    case ROW_WITH_NAN: return chosen() ? float_of(0x7fffffff) : value;
-    case ROW_WITH_INFINITY: return chosen() ? float_of(0x7f800000) : value;
+    case ROW_WITH_NAN: return chosen ? float_of(0x7fffffff) : value;
+    case ROW_WITH_INFINITY: return chosen ? float_of(0x7f800000) : value;
     // Scaled by 0.75 to 1.25, and moved by up to a quarter of the spread.
     default: return value * (0.75F + (of_row & 15) / 30.0F) + ((of_row >> 4 & 15) - 7.5F) / 30 * probe.spread;
   }
@@ -133,23 +134,41 @@ __device__ __forceinline__ void draw_element(const Probe &probe, const Spot &spo
 
 // Fills the tensor with random values, each of which depends only on the seed and its place.
 extern "C" __global__ void draw(const Probe __grid_constant__ probe) {
-  if (probe.rows) {
-    each_listed(probe, [&](const Spot &spot, i64 nth) { draw_element(probe, spot, nth / probe.values); });
-  } else {
-    each_element<1>(probe, [&](const Spot &spot) { draw_element(probe, spot, spot.row); });
-  }
+  share_out(probe, [&](i64 nth) {
+    Walk walk = probe.rows ? Walk{nth_listed(probe, nth), 1} : nth_walk(probe, nth);
+    const i64 place_in_list = probe.rows ? nth / probe.values : 0;
+#pragma unroll 1
+    for (int i = 0; i < walk.steps; i++, walk.step(probe))
+      draw_element(probe, walk.spot, probe.rows ? place_in_list : walk.spot.row);
+  });
 }
 
 // Adds to result[0] a checksum of the elements and their places, and to result[1] how many are not the filler.
 extern "C" __global__ void survey(const Probe __grid_constant__ probe) {
   u64 checksum = 0, changed = 0;
-  with_element_bytes(probe, [&](auto bytes) {
-    each_element<LOADS_IN_FLIGHT>(probe, [&](const Spot &spot) {
-      u32 bits = 0;
-      load_global_nc<decltype(bytes)::value>(spot.at, &bits);
-      checksum += scramble((spot.row * probe.columns + spot.column) * GOLDEN_GAMMA + bits);
-      changed += bits != probe.filler;
-    });
+  share_out(probe, [&](i64 nth) {
+    Walk walk = nth_walk(probe, nth);
+    const ProbeDim &walked = probe.dims[probe.walked];
+    const i64 stride = walked.stride * probe.lanes;
+    const u64 place_step = (walked.row_step * probe.columns + walked.column_step) * probe.lanes * GOLDEN_GAMMA;
+    u64 place = (walk.spot.row * probe.columns + walk.spot.column) * GOLDEN_GAMMA;
+#pragma unroll 1
+    for (int first = 0; first < walk.steps; first += LOADS_IN_FLIGHT) {
+      u32 bits[LOADS_IN_FLIGHT] = {};
+      with_element_bytes(probe, [&](auto bytes) {
+#pragma unroll
+        for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
+          if (first + i < walk.steps)
+            load_global_nc<decltype(bytes)::value>(walk.spot.at + (first + i) * stride, &bits[i]);
+        }
+      });
+#pragma unroll
+      for (int i = 0; i < LOADS_IN_FLIGHT; i++, place += place_step) {
+        if (first + i >= walk.steps) continue;
+        checksum += scramble(place + bits[i]);
+        changed += bits[i] != probe.filler;
+      }
+    }
   });
   u64 *shares = reinterpret_cast<u64 *>(shared_memory());
   shares[thread_index()] = checksum;
@@ -157,15 +176,17 @@ extern "C" __global__ void survey(const Probe __grid_constant__ probe) {
   block_sync();
   if (thread_index() >= 2) return;
   u64 total = 0;
+#pragma unroll 1
   for (int i = 0; i < PROBE_THREADS; i++) total += shares[thread_index() * PROBE_THREADS + i];
   atomic_add(reinterpret_cast<u64 *>(probe.result) + thread_index(), total);
 }
 
 // Packs the listed rows together at `result`.
 extern "C" __global__ void collect(const Probe __grid_constant__ probe) {
-  with_element_bytes(probe, [&](auto bytes) {
-    constexpr int BYTES = decltype(bytes)::value;
-    each_listed(probe, [&](const Spot &spot, i64 nth) {
+  share_out(probe, [&](i64 nth) {
+    const Spot spot = nth_listed(probe, nth);
+    with_element_bytes(probe, [&](auto bytes) {
+      constexpr int BYTES = decltype(bytes)::value;
       u32 bits = 0;
       load_global_nc<BYTES>(spot.at, &bits);
       store_global<BYTES>(reinterpret_cast<char *>(probe.result) + nth * BYTES, &bits);

@@ -3,6 +3,8 @@
 enum { PROBE_THREADS = 128, MOST_BOUNDARY_VALUES = 12 };
 // A shape has up to 8, and one of them may be cut in two.
 enum { MOST_PROBE_DIMS = 9 };
+// Enough that finding where a walk starts is lost in it.
+enum { WALK_STEPS = 64 };
 
 // How a row is drawn. Hard rows cycle through the kinds after the first.
 enum {
@@ -34,9 +36,9 @@ typedef struct {
   long long columns;  // in a row of the shape
 
   // To visit all of it, each thread walks along the dimension `walked`, by `lanes` coordinates at a time, for up to
-  // `steps` steps. There are `count` such walks.
+  // WALK_STEPS steps. That takes `stretches` along the dimension, and `count` walks in all.
   int walked;
-  long long lanes, steps, count;
+  long long lanes, stretches, count;
   // Or, if `rows` is not null, to visit the `count` rows listed there. In each, `values` elements are `span` columns
   // apart: along those listed at `listed_columns`, or else from `first_column` on.
   unsigned long long rows, listed_columns;

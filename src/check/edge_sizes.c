@@ -1,0 +1,108 @@
+#include "check/edge_sizes.h"
+
+#include "base/integers.h"
+#include "check/test_sizes.h"
+
+enum {
+  PAST_16_BIT_GRID = 65537,
+  MOST_EDGE_ELEMENTS = 1 << 26,
+  MOST_EMULATED_EDGE_ELEMENTS = 1 << 21,
+  SEVERAL = 3,
+  OTHER_ROWS = 4,  // shared among the leading dimensions, before an edge case sets one of them
+  OUTER_ROWS = 2,
+  LOOPING_GRID = 2,
+};
+
+static bool with_one_size(Check *check, const char *title, int64_t others, int dim, int64_t size) {
+  Scenario scenario = small_scenario(check, title, others);
+  scenario.sizes.of[dim] = size;
+  return run_scenario(check, scenario);
+}
+
+static bool on_gpu(const Check *check) { return check->kernels->rig->info.kind == DEVICE_CUDA; }
+
+static bool run_if_affordable(Check *check, Scenario scenario) {
+  const int64_t most = on_gpu(check) ? MOST_EDGE_ELEMENTS : MOST_EMULATED_EDGE_ELEMENTS;
+  return sizes_elements(&scenario.sizes) > most || run_scenario(check, scenario);
+}
+
+static bool none_and_many_rows(Check *check) {
+  const Sizes *tuned = &check->task->sizes;
+  for (int dim = 0; dim < tuned->rank; dim++) {
+    if (row_has_dim(tuned->over, tuned->rank, dim)) continue;
+    Scenario many = small_scenario(check, "many rows", 1);
+    many.sizes = with_pixels(&many.sizes, 1);
+    many.sizes.of[dim] = PAST_16_BIT_GRID;
+    if (!with_one_size(check, "no rows", OTHER_ROWS, dim, 0) || (on_gpu(check) && !run_if_affordable(check, many)))
+      return false;
+  }
+  return true;
+}
+
+// Sizes that no vector divides, along the free dimensions and along the last that is outside the row.
+static bool odd_sizes(Check *check) {
+  static const int sizes[] = {1, 7, 63};
+  const int last = last_outside_dim(&check->task->sizes);
+  for (int i = 0; i < COUNT_OF(sizes); i++) {
+    Scenario scenario = small_scenario(check, "odd sizes", i == 0 ? 1 : FEWEST_ROWS);
+    scenario.sizes = with_pixels(&scenario.sizes, sizes[i]);
+    if (last != NO_DIM && (last == scenario.sizes.rank - 1 || !scenario.sizes.over.free))
+      scenario.sizes.of[last] = sizes[i];
+    if (!run_if_affordable(check, scenario)) return false;
+  }
+  return true;
+}
+
+static Scenario stretched(const Check *check, const char *title, int64_t rows, int64_t pixels) {
+  Scenario scenario = small_scenario(check, title, rows);
+  scenario.sizes = with_pixels(&scenario.sizes, larger(pixels, 1));
+  return scenario;
+}
+
+// Rows that end around the end of a chunk, and rows of more chunks than one cluster holds.
+static bool free_sizes(Check *check) {
+  const Variant *variant = &check->kernels->variant;
+  const Sizes small = with_rows(&check->task->sizes, 1);
+  const int64_t chunk = chunk_pixels(&small, variant), cluster = chunk * larger(variant->on[AXIS_CLUSTER], 1);
+  const bool vectors_take_pixels = small.over.free >> (small.rank - 1) & 1;
+  const int64_t step = vectors_take_pixels ? variant->on[AXIS_VECTOR] : 1, whole = chunk / step * step;
+  Scenario several = stretched(check, "rows of several chunks", OUTER_ROWS, round_up(SEVERAL * cluster + 1, step));
+  several.data = DATA_CHANNELS;
+  return run_if_affordable(check, stretched(check, "rows just short of a chunk", 1, whole - step)) &&
+         run_if_affordable(check, stretched(check, "rows just past a chunk", 1, whole + step)) &&
+         run_if_affordable(check, several) &&
+         run_if_affordable(check, stretched(check, "odd rows of several chunks", 1, (SEVERAL * cluster) | 1)) &&
+         run_if_affordable(check, stretched(check, "rows longer than the tuned ones", 1,
+                                            SEVERAL * sizes_pixels(&check->task->sizes)));
+}
+
+// Where rows lie side by side, more of them than a block takes.
+static bool many_lanes(Check *check) {
+  const int *on = check->kernels->variant.on;
+  Scenario scenario = small_scenario(check, "rows side by side, past a block", OUTER_ROWS);
+  scenario.sizes.of[scenario.sizes.rank - 1] = (int64_t)(on[AXIS_THREADS] + 1) * on[AXIS_VECTOR];
+  return run_if_affordable(check, scenario);
+}
+
+static bool spatial_edge_sizes(Check *check) {
+  const Sizes *tuned = &check->task->sizes;
+  return odd_sizes(check) && (!tuned->over.free || free_sizes(check)) &&
+         (last_outside_dim(tuned) != tuned->rank - 1 || many_lanes(check));
+}
+
+bool edge_sizes(Check *check) {
+  const int *on = check->kernels->variant.on;
+  const int last = last_outside_dim(&check->task->sizes);
+  if (!none_and_many_rows(check)) return false;
+  if (is_spatial(check->task->sizes.over)) return spatial_edge_sizes(check);
+  if (!run_scenario(check, small_scenario(check, "one row", 1))) return false;
+  if (last == NO_DIM) return true;
+  if (on[AXIS_ROWS] > 2 && !with_one_size(check, "a row short of a block", 1, last, on[AXIS_ROWS] - 1)) return false;
+  if (!with_one_size(check, "a row past a block", 1, last, on[AXIS_ROWS] + 1)) return false;
+  Scenario looping = small_scenario(check, "many rows for each block", OTHER_ROWS);
+  looping.grid = LOOPING_GRID;
+  // Each block goes round its ring and on into the next lap, and one row is left over.
+  const int iterations = on[AXIS_STAGES] + 2;
+  looping.sizes.of[last] = LOOPING_GRID * on[AXIS_ROWS] * iterations + 1;
+  return on[AXIS_GRID] == 0 || run_scenario(check, looping);
+}
