@@ -53,41 +53,70 @@ static bool odd_sizes(Check *check) {
   return true;
 }
 
-static Scenario stretched(const Check *check, const char *title, int64_t rows, int64_t pixels) {
-  Scenario scenario = small_scenario(check, title, rows);
+static Scenario stretched(Scenario scenario, const char *title, int64_t pixels) {
+  scenario.title = title;
   scenario.sizes = with_pixels(&scenario.sizes, larger(pixels, 1));
   return scenario;
 }
 
-// Rows that end around the end of a chunk, and rows of more chunks than one cluster holds.
-static bool free_sizes(Check *check) {
-  const Variant *variant = &check->kernels->variant;
-  const Sizes small = with_rows(&check->task->sizes, 1);
-  const int64_t chunk = chunk_pixels(&small, variant), cluster = chunk * larger(variant->on[AXIS_CLUSTER], 1);
-  const bool vectors_take_pixels = small.over.free >> (small.rank - 1) & 1;
-  const int64_t step = vectors_take_pixels ? variant->on[AXIS_VECTOR] : 1, whole = chunk / step * step;
-  Scenario several = stretched(check, "rows of several chunks", OUTER_ROWS, round_up(SEVERAL * cluster + 1, step));
-  several.data = DATA_CHANNELS;
-  return run_if_affordable(check, stretched(check, "rows just short of a chunk", 1, whole - step)) &&
-         run_if_affordable(check, stretched(check, "rows just past a chunk", 1, whole + step)) &&
-         run_if_affordable(check, several) &&
-         run_if_affordable(check, stretched(check, "odd rows of several chunks", 1, (SEVERAL * cluster) | 1)) &&
-         run_if_affordable(check, stretched(check, "rows longer than the tuned ones", 1,
-                                            SEVERAL * sizes_pixels(&check->task->sizes)));
+// Into how many the launcher divides a slab.
+static int64_t chunks_at(const Check *check, const Scenario *scenario, int64_t pixels) {
+  const Sizes sizes = with_pixels(&scenario->sizes, pixels);
+  fnt_plan plan;
+  adapt_launcher(check->kernels, scenario);
+  return fnt_plan_grid(&check->kernels->table, sizes.of, &plan) ? plan.words[fnt_slab_chunks] : INT64_MAX;
 }
 
-// Where rows lie side by side, more of them than a block takes.
+// The fewest whole vectors of pixels that make more than this many chunks.
+static int64_t pixels_past(const Check *check, const Scenario *scenario, int64_t chunks, int64_t vector) {
+  int64_t within = 0, past = 1;
+  for (; chunks_at(check, scenario, past * vector) <= chunks; past *= 2) within = past;
+  while (past - within > 1) {
+    const int64_t middle = (within + past) / 2;
+    *(chunks_at(check, scenario, middle * vector) > chunks ? &past : &within) = middle;
+  }
+  return past * vector;
+}
+
+// A small call would take one turn a chunk, and might be held on the chip. This one works as a huge one does.
+static Scenario as_if_huge(Scenario scenario) {
+  scenario.grid = LOOPING_GRID;
+  scenario.falls_back = true;
+  return scenario;
+}
+
+// Rows that end around the end of a chunk, and rows of several.
+static bool free_sizes(Check *check) {
+  const Scenario one = small_scenario(check, "", 1);
+  const Sizes tuned = loosened(&check->task->sizes);
+  const int *on = check->kernels->variant.on;
+  const int64_t vector = tuned.over.free >> (tuned.rank - 1) & 1 ? on[AXIS_VECTOR] : 1;
+  const int64_t past_chunk = pixels_past(check, &one, chunks_at(check, &one, 1), vector);
+  Scenario chained = as_if_huge(one);
+  chained.data = DATA_CHANNELS;
+  return run_if_affordable(check, stretched(one, "rows just short of a chunk", past_chunk - 2 * vector)) &&
+         run_if_affordable(check, stretched(one, "rows just past a chunk", past_chunk)) &&
+         run_if_affordable(check, stretched(chained, "odd rows just past a chunk", past_chunk | 1)) &&
+         run_if_affordable(check, stretched(one, "rows of several chunks",
+                                            pixels_past(check, &one, larger(on[AXIS_CLUSTER], SEVERAL), vector))) &&
+         run_if_affordable(
+             check, stretched(chained, "rows of several long chunks", pixels_past(check, &chained, SEVERAL, vector))) &&
+         run_if_affordable(check, stretched(one, "rows longer than the tuned ones", SEVERAL * sizes_pixels(&tuned)));
+}
+
+// Where rows lie side by side, more of them than a slab has.
 static bool many_lanes(Check *check) {
   const int *on = check->kernels->variant.on;
-  Scenario scenario = small_scenario(check, "rows side by side, past a block", OUTER_ROWS);
-  scenario.sizes.of[scenario.sizes.rank - 1] = (int64_t)(on[AXIS_THREADS] + 1) * on[AXIS_VECTOR];
+  Scenario scenario = small_scenario(check, "rows side by side, past a slab", OUTER_ROWS);
+  scenario.sizes.of[scenario.sizes.rank - 1] = (int64_t)(on[AXIS_LANES] + 1) * on[AXIS_VECTOR];
   return run_if_affordable(check, scenario);
 }
 
 static bool spatial_edge_sizes(Check *check) {
-  const Sizes *tuned = &check->task->sizes;
-  return odd_sizes(check) && (!tuned->over.free || free_sizes(check)) &&
-         (last_outside_dim(tuned) != tuned->rank - 1 || many_lanes(check));
+  const Sizes tuned = loosened(&check->task->sizes);
+  return odd_sizes(check) &&
+         run_scenario(check, as_if_huge(small_scenario(check, "rows read again for each sweep", OUTER_ROWS))) &&
+         (!tuned.over.free || free_sizes(check)) && (last_outside_dim(&tuned) != tuned.rank - 1 || many_lanes(check));
 }
 
 bool edge_sizes(Check *check) {

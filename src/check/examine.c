@@ -53,9 +53,22 @@ static bool check_inputs_unchanged(const Fixture *fixture, Error *error) {
   return true;
 }
 
+void adapt_launcher(Kernels *kernels, const Scenario *scenario) {
+  kernels_set_grid(kernels, scenario->grid ? scenario->grid : kernels->variant.on[AXIS_GRID]);
+  if (!is_spatial(scenario->sizes.over)) return;
+  fnt_point *point = NEW(kernels->arena, fnt_point, 1);
+  *point = *kernels->table.points;
+  kernels->table.points = point;
+  if (scenario->grid) point->grid = scenario->grid;
+  if (scenario->falls_back && point->slabs.turns == 0) point->slabs.turns = fnt_spare_turns;
+  for (int dim = 0; dim < scenario->sizes.rank; dim++) {
+    if (scenario->sizes.over.free >> dim & 1) point->slabs.fixed[dim] = 0;
+  }
+}
+
 bool examine(Fixture *fixture, Kernels *kernels, Coverage *coverage, uint64_t *checksum, Error *error) {
   const Routine *routine = fixture->routine;
-  kernels_set_grid(kernels, fixture->scenario.grid ? fixture->scenario.grid : kernels->variant.on[AXIS_GRID]);
+  adapt_launcher(kernels, &fixture->scenario);
   uint64_t first[MAX_ROUTINE_OPERANDS] = {0};
   *checksum = 0;
   for (int run = 0; run < LEAST_RUNS + fixture->scenario.extra_runs; run++) {

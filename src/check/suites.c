@@ -35,6 +35,7 @@ Scenario tuned_scenario(const Task *task, const DeviceInfo *device, uint64_t see
                        .seed = seed};
   if (device->kind == DEVICE_CUDA) return scenario;
   const Sizes few = with_rows(&task->sizes, few_rows(&task->sizes));
+  scenario.sizes.over = few.over;
   for (int dim = 0; dim < few.rank; dim++) scenario.sizes.of[dim] = smaller(few.of[dim], task->sizes.of[dim]);
   for (int i = 0; i < task_routine(task)->operands.count; i++) {
     const Operand *operand = routine_operand(task_routine(task), i);

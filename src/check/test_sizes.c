@@ -3,7 +3,7 @@
 #include "base/integers.h"
 
 enum { OUTER_SIZE = 2 };  // of a dimension that does not take the rest
-enum { SHORT_ROW = 256, WIDEST_ROW_BESIDE_OTHERS = 4096 };
+enum { SHORT_ROW = 256, LONGEST_SMALL_ROW = 4096 };
 
 static bool is_free(const Sizes *sizes, int dim) { return sizes->over.free >> dim & 1; }
 
@@ -38,15 +38,25 @@ Sizes with_pixels(const Sizes *sizes, int64_t pixels) {
   return result;
 }
 
+static int64_t fixed_columns(const Sizes *sizes) { return sizes_columns(sizes) / sizes_pixels(sizes); }
+
+Sizes loosened(const Sizes *tuned) {
+  Sizes sizes = *tuned;
+  if (fixed_columns(tuned) > LONGEST_SMALL_ROW)
+    sizes.over.free = sizes.over.dims & ~(sizes.over.runs ? 1U << sizes.over.cut_dim : 0);
+  return sizes;
+}
+
 static Sizes with_short_rows(const Sizes *tuned) {
-  const int64_t pixel_columns = sizes_columns(tuned) / sizes_pixels(tuned);
-  return with_pixels(tuned, round_up(divide_up(SHORT_ROW, pixel_columns), (int64_t)OUTER_SIZE * WHOLE_VECTORS));
+  const Sizes sizes = loosened(tuned);
+  return with_pixels(&sizes,
+                     round_up(divide_up(SHORT_ROW, fixed_columns(&sizes)), (int64_t)OUTER_SIZE * WHOLE_VECTORS));
 }
 
 Sizes with_rows(const Sizes *tuned, int64_t rows) {
   Sizes sizes = with_short_rows(tuned);
   const int last = last_outside_dim(&sizes);
-  const bool is_narrow = sizes_columns(&sizes) <= WIDEST_ROW_BESIDE_OTHERS;
+  const bool is_narrow = sizes_columns(&sizes) <= LONGEST_SMALL_ROW;
   // The runs of a cut dimension are rows already, but a second sample is worth having.
   if (sizes.over.runs > 0) rows = larger(divide_up(rows, sizes.over.runs), is_narrow ? smaller(rows, OUTER_SIZE) : 1);
   for (int dim = 0; dim <= last; dim++) {
@@ -56,19 +66,4 @@ Sizes with_rows(const Sizes *tuned, int64_t rows) {
   }
   if (last == sizes.rank - 1 && is_narrow) sizes.of[last] = round_up(sizes.of[last], WHOLE_VECTORS);
   return sizes;
-}
-
-int64_t chunk_elements(const Variant *variant) {
-  const int *on = variant->on;
-  return (int64_t)on[AXIS_THREADS] * on[AXIS_VECTOR] * 4;
-}
-
-int64_t chunk_pixels(const Sizes *sizes, const Variant *variant) {
-  // Rows that lie side by side in memory share their chunks.
-  int64_t pixel_elements = sizes_columns(sizes) / sizes_pixels(sizes);
-  for (int dim = __builtin_ctz(sizes->over.dims) + 1; dim < sizes->rank; dim++) {
-    if (over_cuts(sizes->over, dim)) pixel_elements *= sizes->over.runs;
-    if (!row_has_dim(sizes->over, sizes->rank, dim)) pixel_elements *= sizes->of[dim];
-  }
-  return divide_up(chunk_elements(variant), pixel_elements);
 }

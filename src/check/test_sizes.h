@@ -1,13 +1,15 @@
-// The sizes of test calls. Each keeps the fixed sizes of the point that was tuned, and changes the others.
+// The sizes of test calls, made from those of the point that was tuned.
 #pragma once
 
 #include "ir/view.h"
-#include "schedule/variant.h"
 
 // A multiple of every vector's width.
 enum { WHOLE_VECTORS = 16 };
 enum { NO_DIM = -1 };
 
+// A spatial row's kernels know only the size of the dimension that is cut. So where the fixed sizes alone make a row
+// long, this calls the others free, and tests can shrink them.
+Sizes loosened(const Sizes *tuned);
 // At least this many rows, in as many dimensions as that leaves room for: 11 rows of [B,T,H,D] are 2 x 2 x 3. A spatial
 // row is made short, and what lies along the last dimension is whole vectors, so that the packed kernel runs.
 Sizes with_rows(const Sizes *tuned, int64_t rows);
@@ -17,6 +19,3 @@ int64_t sizes_pixels(const Sizes *sizes);
 static inline int64_t sizes_elements(const Sizes *sizes) { return sizes_rows(sizes) * sizes_columns(sizes); }
 // The last dimension that is no part of the row, or NO_DIM.
 int last_outside_dim(const Sizes *sizes);
-// About how many elements a block of a spatial schedule takes at once, and how many pixels that is.
-int64_t chunk_elements(const Variant *variant);
-int64_t chunk_pixels(const Sizes *sizes, const Variant *variant);
