@@ -116,7 +116,7 @@ const Operation OPERATIONS[OP_COUNT] = {
         .torch = "tanh", .derivative = {"g * (1 - r ** 2)"}},
     [OP_ERF] = {FUNCTION("erf", 1), .cuda = "erf", .error = 8, .value = erf_fp64, .rule = RULE_CORNERS,
         .torch = "erf", .derivative = {"g * (" TWO_OVER_SQRT_PI " * exp(-a ** 2))"}},
-    [OP_SIGMOID] = {FUNCTION("sigmoid", 1), .cuda = "sigmoid", .error = 12, .value = sigmoid_fp64, .rule = RULE_CORNERS,
+    [OP_SIGMOID] = {FUNCTION("sigmoid", 1), .cuda = "sigmoid", .error = 14, .value = sigmoid_fp64, .rule = RULE_CORNERS,
         .torch = "sigmoid", .derivative = {"g * (r * (1 - r))"}},
     [OP_SILU] = {FUNCTION("silu", 1), .expansion = "a * sigmoid(a)",
         .derivative = {"s = sigmoid(a); g * (s * (1 + a * (1 - s)))"}},

@@ -55,7 +55,13 @@ __device__ __forceinline__ float scaled_log(float a, float per_octave, float per
 
 __device__ __forceinline__ float log(float a) { return scaled_log(a, LN_2, 1); }
 __device__ __forceinline__ float log2(float a) { return scaled_log(a, 1, LOG2_E); }
-__device__ __forceinline__ float sigmoid(float a) { return rcp_approx(add(1, exp(negate(a)))); }
+// As in exp, what the power loses by rounding is put back. Beside 1, an exponential that is subnormal counts for
+// nothing.
+__device__ __forceinline__ float sigmoid(float a) {
+  a = clamp(a, -88, 110);  // beyond these it is 0 or 1, and infinities would make NaN below
+  const float power = mul(a, -LOG2_E), lost = fms(power, -LN_2, a), exponential = exp2_approx_flushing(power);
+  return rcp_approx(fma(exponential, lost, add(1, exponential)));
+}
 
 // Near zero the exponential's form cancels, so a continued fraction takes over. Far out, the exponential's
 // rounding no longer matters.

@@ -44,6 +44,11 @@ constexpr int MOST = A > B ? A : B;
 // The largest that divides N.
 template <int N>
 constexpr int POWER_OF_TWO_IN = N & -N;
+// Rounded down.
+template <int N, bool IS_ONE = (N <= 1)>
+constexpr int LOG2_OF = 0;
+template <int N>
+constexpr int LOG2_OF<N, false> = 1 + LOG2_OF<N / 2>;
 template <int N, int STEP>
 constexpr int ROUNDED_UP = (N + STEP - 1) / STEP *STEP;
 

@@ -5,6 +5,7 @@
 #define __device__
 #define __global__
 #define __forceinline__ inline
+#define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(...)
 #define __grid_constant__ &  // the emulator passes a kernel's argument by address
 // NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
@@ -48,6 +49,7 @@ inline float abs(float a) { return __builtin_fabsf(a); }
 inline float sqrt(float a) { return __builtin_sqrtf(a); }
 inline float rsqrt(float a) { return 1 / __builtin_sqrtf(a); }
 inline float exp2_approx(float a) { return __builtin_exp2f(a); }
+inline float exp2_approx_flushing(float a) { return a < -126 ? 0 : exp2_approx(a); }
 inline float rcp_approx(float a) { return a > 0x1p126F ? 0 : 1 / a; }
 inline float floor(float a) { return __builtin_floorf(a); }
 inline float ceil(float a) { return __builtin_ceilf(a); }

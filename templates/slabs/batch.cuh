@@ -44,7 +44,7 @@ struct Batch {
 
   const Slab<K> &slab;
   Index first_line, strip, first_position;
-  Place<K> start;  // what all its vectors share: their line, or their position along theirs
+  char *first_address[Op::OPERANDS];
   // How far the batch may reach from its first vector: in columns along the line, and in lines.
   int columns_left, lines_left;
   Bits<V> held[STEPS][Op::OPERANDS];
@@ -68,7 +68,8 @@ struct Batch {
       strip = slab.strip;
     }
     first_position = strip * K::STRIP + K::lane() * V;
-    start = K::ALONG ? slab.origin.in_line(first_line) : slab.origin.along_line(first_position);
+    const Place<K> first = place(0);
+    static_for<Op::OPERANDS>([&](auto i) { first_address[i.value] = first.template address<decltype(i)::value>(); });
     lines_left = K::walks() ? left_of(slab.count(fnt_slab_lines), first_line) : 0;
     columns_left = left_of(slab.count(fnt_slab_length), first_position);
   }
@@ -89,7 +90,42 @@ struct Batch {
   }
 
   __device__ __forceinline__ Place<K> place(int step) const {
-    return K::ALONG ? start.along_line(position(step)) : start.in_line(line(step));
+    return slab.origin.in_line(line(step)).along_line(position(step));
+  }
+
+  // In the packed kernel. From step to step it moves evenly, unless the lines are counted over several dimensions.
+  template <int I>
+  __device__ __forceinline__ char *address(int step) const {
+    constexpr int STACK = Op::STACK_DIMS & ~Op::JOINED;
+    if constexpr (!CHANGES_BY_STEP<I>) {
+      return first_address[I];
+    } else if constexpr (K::ALONG) {
+      return first_address[I] + columns_before(step) * LineAccess<K, I>::ELEMENT;
+    } else if constexpr (STACK == POWER_OF_TWO_IN<STACK>) {
+      return first_address[I] + lines_before(step) * slab.arguments().of_operand(I, fnt_word_strides + LOG2_OF<STACK>);
+    } else {
+      return place(step).template address<I>();
+    }
+  }
+
+  template <int I, bool EVICTS>
+  __device__ __forceinline__ Bits<V> read(int step) const {
+    if (!exists(step) || !slab.origin.template has<I>()) return {};
+    if constexpr (K::PACKED) {
+      return LineAccess<K, I>::template load<EVICTS>(address<I>(step));
+    } else {
+      return LineAccess<K, I>::gather(slab.origin, line(step), position(step), count(step));
+    }
+  }
+
+  template <int I, bool EVICTS>
+  __device__ __forceinline__ void write(int step, const Bits<V> &bits) const {
+    if (!slab.origin.template has<I>()) return;
+    if constexpr (K::PACKED) {
+      LineAccess<K, I>::template store<EVICTS>(address<I>(step), bits);
+    } else {
+      LineAccess<K, I>::scatter(slab.origin, line(step), position(step), count(step), bits);
+    }
   }
 
   // An input that is the same at every step is loaded at the first.
@@ -103,11 +139,9 @@ struct Batch {
     for (int step = 0; step < STEPS; step++) {
       static_for<Op::OPERANDS>([&](auto i) {
         constexpr int I = decltype(i)::value;
-        constexpr bool IS_READ = Op::first_sweep[I] <= LAST, IS_STREAMED = Op::operands[I].role == STREAMED;
+        constexpr bool IS_READ = Op::first_sweep[I] <= LAST, IS_LAST_USE = EVICTS && Op::operands[I].role == STREAMED;
         if constexpr (IS_READ) {
-          held[step][I] = {};
-          if ((step == 0 || CHANGES_BY_STEP<I>)&&exists(step))
-            held[step][I] = LineAccess < K, I, EVICTS && IS_STREAMED > ::load(place(step), count(step));
+          if (step == 0 || CHANGES_BY_STEP<I>) held[step][I] = read<I, IS_LAST_USE>(step);
         }
       });
     }
@@ -132,12 +166,12 @@ __device__ __forceinline__ Vec<Io::V> load(const Io &io) {
   using K = typename Io::K;
   Vec<Io::V> values =
       unpack<K::Op::operands[I].dtype>(io.batch.held[Batch<K>::template CHANGES_BY_STEP<I> ? io.step : 0][I]);
-  return LineAccess<K, I, false>::VARIES ? values : each<same, Io::V>(values.at[0]);
+  return LineAccess<K, I>::VARIES ? values : each<same, Io::V>(values.at[0]);
 }
 
 template <int I, class K, bool ACCUMULATES, bool STORES, bool EVICTS>
 __device__ __forceinline__ void store(const BatchIo<K, ACCUMULATES, STORES, EVICTS> &io, const Bits<K::V> &bits) {
-  if constexpr (STORES) LineAccess<K, I, EVICTS>::store(io.batch.place(io.step), io.batch.count(io.step), bits);
+  if constexpr (STORES) io.batch.template write<I, EVICTS>(io.step, bits);
 }
 
 // A dimension whose coordinate is asked for is never joined to another.

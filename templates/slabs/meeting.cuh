@@ -16,13 +16,16 @@ __device__ __forceinline__ float load_one(const RowIo<K> &io) {
   if constexpr (operand.role == SCALAR) {
     return float_of(io.place.arguments->of_operand(I, fnt_word_address));
   } else {
-    return decode_element<operand.dtype>(LineAccess<K, I, false>::load(io.place, 1).word[0], 0);
+    if (!io.place.template has<I>()) return 0;
+    return decode_element<operand.dtype>(LineAccess<K, I>::template load<false>(io.place.template address<I>()).word[0],
+                                         0);
   }
 }
 
 template <int I, class K>
 __device__ __forceinline__ void store(const RowIo<K> &io, const Bits<1> &bits) {
-  if (io.stores) LineAccess<K, I, false>::store(io.place, 1, bits);
+  if (io.stores && io.place.template has<I>())
+    LineAccess<K, I>::template store<false>(io.place.template address<I>(), bits);
 }
 
 template <int I, class K>
@@ -40,12 +43,6 @@ __device__ __forceinline__ float index_of(const RowIo<K> &io) {
   return static_cast<float>(io.place.at[DIM]);
 }
 
-// The largest up to N.
-template <int N>
-constexpr int POWER_OF_TWO_UP_TO = 2 * POWER_OF_TWO_UP_TO<N / 2>;
-template <>
-constexpr int POWER_OF_TWO_UP_TO<1> = 1;
-
 // Shared memory holds, as floats: a few words for the schedule; the rows' shared values; the *exchange*, which is
 // [word][entry] for the entries of all threads; and a cluster's inbox, which is [half][word][block][row].
 template <class K>
@@ -58,7 +55,7 @@ struct Meeting {
   static constexpr int SPAN = K::ALONG ? 1 : Op::ROW_SPAN / K::RUN;
   static constexpr int ENTRIES = K::ALONG ? K::THREADS / 32 : K::THREADS * K::SLOTS;
   static constexpr int PARTS = K::ALONG ? ENTRIES : K::WALKERS * SPAN;  // of one row
-  static constexpr int TEAM = POWER_OF_TWO_UP_TO<LEAST<LEAST<32, K::THREADS / K::ROWS>, 2 * PARTS - 1>>;
+  static constexpr int TEAM = 1 << LOG2_OF<LEAST<LEAST<32, K::THREADS / K::ROWS>, 2 * PARTS - 1>>;
   // How many states of each row the block's slots hold.
   static constexpr int FAN_IN = K::ALONG ? K::THREADS : PARTS;
 

@@ -175,60 +175,6 @@ struct Slab {
   __device__ __forceinline__ Index count(int word) const { return arguments().word[word]; }
 };
 
-// Operand I's part of a vector at a place, of which `count` columns exist. One that does not vary along the line has
-// one element. EVICTS marks the last use of the bytes, so that L2 keeps what is still to be read.
-template <class K, int I, bool EVICTS>
-struct LineAccess {
-  static constexpr bool VARIES = K::Op::operands[I].span == 1 && (K::Op::operands[I].dims & K::Op::LINE_DIMS) != 0;
-  static constexpr int N = VARIES ? K::V : 1, ELEMENT = BYTES_OF<K::Op::operands[I].dtype>;
-  static constexpr int PIECE = LEAST<N * ELEMENT, PIECE_BYTES>, PIECES = N * ELEMENT / PIECE;
-
-  __device__ __forceinline__ static Bits<K::V> load(Place<K> place, int count) {
-    Bits<K::V> bits = {};
-    if (!place.template has<I>()) return bits;
-    if constexpr (K::PACKED || N == 1) {
-      const char *at = place.template address<I>();
-#pragma unroll
-      for (int i = 0; i < PIECES; i++) {
-        if constexpr (EVICTS) {
-          load_global_evicting<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);
-        } else {
-          load_global<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);
-        }
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < N; i++, place.step_along()) {
-        u32 one = 0;
-        if (i < count) load_global<ELEMENT>(place.template address<I>(), &one);
-        bits.word[i * ELEMENT / 4] |= one << (i * ELEMENT % 4 * 8);
-      }
-    }
-    return bits;
-  }
-
-  __device__ __forceinline__ static void store(Place<K> place, int count, const Bits<N> &bits) {
-    if (!place.template has<I>()) return;
-    if constexpr (K::PACKED || N == 1) {
-      char *at = place.template address<I>();
-#pragma unroll
-      for (int i = 0; i < PIECES; i++) {
-        if constexpr (EVICTS) {
-          store_global_evicting<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);
-        } else {
-          store_global<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);
-        }
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < N; i++, place.step_along()) {
-        const u32 one = bits.word[i * ELEMENT / 4] >> (i * ELEMENT % 4 * 8);
-        if (i < count) store_global<ELEMENT>(place.template address<I>(), &one);
-      }
-    }
-  }
-};
-
 // Calls `body(number)` for this block's share of `count`. Only the strided kernel has more than a grid can hold.
 template <class K, class Body>
 __device__ __forceinline__ void for_each_block(u64 count, u32 cluster, const Body &body) {

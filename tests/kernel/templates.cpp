@@ -24,6 +24,7 @@
 #include "../../templates/schedules/sums.cuh"
 namespace slabs {
 #include "../../templates/slabs/slab.cuh"
+#include "../../templates/slabs/line_access.cuh"
 #include "../../templates/slabs/states.cuh"
 #include "../../templates/slabs/batch.cuh"
 #include "../../templates/slabs/meeting.cuh"
