@@ -1,5 +1,6 @@
 #include "check/check.h"
 
+#include "base/integers.h"
 #include "check/test_sizes.h"
 
 Scenario small_scenario(const Check *check, const char *title, int64_t rows) {
@@ -10,7 +11,15 @@ Scenario small_scenario(const Check *check, const char *title, int64_t rows) {
                     .seed = check->seed + check->report->reached};
 }
 
+// A variant may rely on its fixed sizes to fit on the chip, so a test can shrink those but not stretch them.
+static void keep_within_fixed(const Sizes *tuned, Sizes *sizes) {
+  for (int dim = 0; dim < tuned->rank; dim++) {
+    if (is_fixed_dim(tuned->over, tuned->rank, dim)) sizes->of[dim] = smaller(sizes->of[dim], tuned->of[dim]);
+  }
+}
+
 bool run_scenario(Check *check, Scenario scenario) {
+  keep_within_fixed(&check->task->sizes, &scenario.sizes);
   Arena arena = {0};
   Fixture *fixture = NEW(&arena, Fixture, 1);
   CheckReport *report = check->report;

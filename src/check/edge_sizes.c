@@ -101,7 +101,8 @@ static bool free_sizes(Check *check) {
                                             pixels_past(check, &one, larger(on[AXIS_CLUSTER], SEVERAL), vector))) &&
          run_if_affordable(
              check, stretched(chained, "rows of several long chunks", pixels_past(check, &chained, SEVERAL, vector))) &&
-         run_if_affordable(check, stretched(one, "rows longer than the tuned ones", SEVERAL * sizes_pixels(&tuned)));
+         (!check->task->sizes.over.free ||
+          run_if_affordable(check, stretched(one, "rows longer than the tuned ones", SEVERAL * sizes_pixels(&tuned))));
 }
 
 // Where rows lie side by side, more of them than a slab has.

@@ -100,6 +100,8 @@ def random_draw(seed, most_elements):
     cut = generator.choice([*over, None])
     runs = generator.choice([n for n in range(1, 65) if sizes[cut] % n == 0]) if cut else 1
     free = [dim for dim in over if dim != cut and generator.random() < 0.6]
+    if over == dims[-1:] and runs == 1:  # Else it would be the ordinary row.
+        cut, free = None, over
     first, last = generator.choice(dims), generator.choice(dims)
     formula = [line.replace("FIRST", first).replace("LAST", last) for line in FORMULAS[seed % len(FORMULAS)]]
     layouts = {}
