@@ -34,8 +34,10 @@ static bool pick_variant(Arena *arena, const Options *options, const DeviceInfo 
                                     plan->task.sizes.of);
   const Winner *winner = nearest < 0 ? NULL : won.items[nearest].winner;
   *variant = winner ? won.items[nearest].variant : plan->ranked.items[0];
-  notify("%s: %s, %s", DIRECTION_NAMES[plan->task.direction], variant_text(arena, variant),
-         winner ? choice_origin(arena, &won.items[nearest]) : "the default variant");
+  const char *origin = winner ? choice_origin(arena, &won.items[nearest]) : "the default variant";
+  if (winner && problem->over.free)
+    origin = arena_printf(arena, "%s, for %s", origin, sizes_text(arena, problem, &won.items[nearest].task.sizes));
+  notify("%s: %s, %s", DIRECTION_NAMES[plan->task.direction], variant_text(arena, variant), origin);
   return true;
 }
 

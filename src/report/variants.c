@@ -66,6 +66,17 @@ static void put_strip(Text *page, const Entry *entry, Scale scale, bool timed, i
            tip(page->arena, &winner, "the winner"));
 }
 
+static bool tried_schedule(const ReportedOp *op, int schedule) {
+  for (const Entry *entry = op->entries.items; entry < entries_end(op); entry++) {
+    for (int i = 0; i < entry->trials.count; i++) {
+      Variant variant;
+      if (variant_parse(entry->trials.items[i].variant, &variant, &(Error){0}) && variant.on[AXIS_SCHEDULE] == schedule)
+        return true;
+    }
+  }
+  return false;
+}
+
 static void put_strips(Text *page, const ReportedOp *op, bool timed) {
   int strips = 0, trials = 0;
   for (const Entry *entry = op->entries.items; entry < entries_end(op); entry++) {
@@ -90,8 +101,10 @@ static void put_strips(Text *page, const ReportedOp *op, bool timed) {
   }
   plot_end(page);
   put_legend_item(page, MARK_DIAMOND, "winner", "winner");
-  for (int schedule = 0; schedule <= AXES[AXIS_SCHEDULE].most; schedule++)
-    put_legend_item(page, MARK_DOT, colour_class(schedule), AXES[AXIS_SCHEDULE].words[schedule]);
+  for (int schedule = 0; schedule <= AXES[AXIS_SCHEDULE].most; schedule++) {
+    if (tried_schedule(op, schedule))
+      put_legend_item(page, MARK_DOT, colour_class(schedule), AXES[AXIS_SCHEDULE].words[schedule]);
+  }
   if (!timed) put_legend_item(page, MARK_CROSS, "rejected", "rejected");
   figure_end(page);
 }

@@ -2,9 +2,9 @@
 
 from check.verdicts import CheckCase
 from kernel.tensors import noise, repeated
-from support import on_each_device
+from support import needs_gpu, on_each_device
 
-VARIANT = "chained threads=128 rows=1 vector=4 grid=1 lanes=32 steps=8 turns=1"
+VARIANT = "chained threads=128 rows=1 vector=4 grid=1 lanes=32 steps=1 turns=8"
 CHUNK, CHUNKS = 128 * 4 * 8, 1024
 LONG_ROW = {"norm": "layer", "weight": False, "free": "[D]"}
 
@@ -39,12 +39,19 @@ class PlantedFaults(CheckCase):
         self.assertEqual(column // CHUNK, 700)
 
 
-@on_each_device
-class OrdinaryRows(CheckCase):
-    def test_one_too_long_to_hold_that_is_quantised_in_groups(self):
+@needs_gpu
+class OrdinaryRowsOnGpu(CheckCase):
+    device = "cuda"
+    VARIANT = "streaming threads=256 rows=1 vector=8"
+
+    def test_one_that_is_quantised_in_groups(self):
         spec = {
             "weight": "[D%96]",
             "quant": {"dtype": "int8", "per": 8, "sum": True},
             "sizes": {"M": 2, "D": 96 * 1400},
         }
-        self.assertLess(self.assert_passes("streaming threads=256 rows=1 vector=8", **spec)["slack"], 0.1)
+        self.assertLess(self.assert_passes(self.VARIANT, **spec)["slack"], 0.1)
+
+    def test_a_search_of_both_passes_at_2_to_the_21_columns(self):
+        spec = self.spec(sizes={"M": 8, "D": 2**21}, norm="layer", bias=True, backward=True)
+        self.assertEqual(len(self.results("search", spec, "--max-variants", 8, timeout=120)), 2)

@@ -15,7 +15,7 @@ GROUP_NORM = {
     "groups": 2,
     "stats": True,
     "free": "[H,W]",
-    "space": {"schedule": "chained", "threads": 32, "vector": 1},
+    "space": {"schedule": "chained", "threads": 32, "vector": 1, "lanes": 32, "steps": 1},
 }
 
 

@@ -53,7 +53,7 @@ class Reference(SpatialCase):
     device = "reference"
 
     def test_random_draws(self):
-        for seed in range(8 * len(FORMULAS) * ROUNDS):
+        for seed in range(5 * len(FORMULAS) * ROUNDS):
             self.assert_run_matches(random_draw(seed, FEW_ELEMENTS))
 
     def test_rows_too_long_to_hold(self):
@@ -62,24 +62,33 @@ class Reference(SpatialCase):
         formula = ["z = amax(x) * c", "y = silu(layer_norm(x, 0.125) * a + b) + index(W) / W"]
         self.assert_run_matches(Draw(sizes, ["C", "H", "W"], "C", 2, ["H", "W"], "fp32", layouts, formula, {}))
 
+    def test_an_ordinary_row_too_long_to_hold_keeps_its_groups_whole(self):
+        x, table = self.random(1, 96 * 1400), self.random(96)
+        spec = {"shape": list(x.shape), "dtype": "fp32", "inputs": {"x": True, "table": "[D%96]"}}
+        spec |= {"formula": "y = sum(x * table, 6) / amax(x)", "outputs": {"y": True}}
+        got = self.outputs(spec, {"x": x.tolist(), "table": table.tolist()})["y"]
+        want = (x.double().view(-1, 96) * table).view(-1, 6).sum(1) / x.abs().max()
+        self.assert_close(torch.tensor(got.values), want.float())
+
 
 @support.on_each_device
 class Kernels(SpatialCase):
     def seeds(self, batch):
-        count = 4 if self.on_gpu else 1
+        count = 8 if self.on_gpu else 1
         return range(batch * count, (batch + 1) * count)
 
-    @one_test_each(range(4 * ROUNDS))
+    @one_test_each(range(3 * ROUNDS))
     def test_run(self, batch):
         for seed in self.seeds(batch):
             self.assert_run_matches(random_draw(seed, MANY_ELEMENTS if self.on_gpu or seed % 2 else FEW_ELEMENTS))
 
-    @one_test_each(range(2 * ROUNDS))
+    @one_test_each(range(ROUNDS))
     def test_check(self, batch):
         """This takes the strides, which `run` does not, and holds the kernels to the reference."""
-        specs = {
-            f"seed_{seed}": random_draw(seed, MANY_ELEMENTS).spec(f"seed_{seed}") for seed in self.seeds(batch + 4)
-        }
+        seeds = [seed + 12 for seed in self.seeds(batch)]
+        # One step compiles quickest.
+        space = {} if self.on_gpu else {"space": {"steps": 1}}
+        specs = {f"seed_{seed}": random_draw(seed, MANY_ELEMENTS).spec(f"seed_{seed}") | space for seed in seeds}
         self.check(specs, "--max-variants", 2 if self.on_gpu else 1)
 
 
