@@ -1,4 +1,4 @@
-"""A family is one formula at one width, for all leading sizes. It is one op, which gets kernels as sizes turn up."""
+"""A family is one formula at one width, for all other sizes. It is one op, which gets kernels as sizes turn up."""
 
 import concurrent.futures
 import functools
@@ -23,6 +23,10 @@ from .target import Target, target_of
 
 EFFORTS = ("none", "quick", "full")  # from least to most
 _REACH = 4  # a winner serves calls of up to this many times more, or fewer, bytes
+# A kernel may keep a row on the chip, and has a slower way for one that outgrows what it was tuned for. So where a
+# row's length is free, it may be only so many times longer, or shorter, unless both lengths are past all such room.
+_ROW_GROWTH, _ROW_SHRINKAGE = 1.5, 3
+_LONG_ROW = 2**20
 
 # Two searches at once would spoil each other's timing.
 _searching = threading.RLock()
@@ -48,19 +52,40 @@ class Search:
 
 
 @dataclass(frozen=True)
+class _Extent:
+    """What the best kernel for a call depends on."""
+
+    bytes: int
+    row: int  # its length
+
+    def serves(self, call: "_Extent", target: Target) -> bool:
+        """Past the L2 cache, the bytes make no more difference."""
+        fewer, more = sorted((self.bytes, call.bytes))
+        fits_row = self.row / _ROW_SHRINKAGE <= call.row <= self.row * _ROW_GROWTH
+        is_alike = more <= _REACH * fewer or fewer >= target.l2_bytes
+        return is_alike and (fits_row or min(self.row, call.row) >= _LONG_ROW)
+
+    def remoteness(self, other: "_Extent") -> float:
+        return abs(math.log(self.bytes / other.bytes)) + abs(math.log(self.row / other.row))
+
+
+@dataclass(frozen=True)
 class _Tuned:
-    bytes: int  # of the point
+    extent: _Extent  # of the point
     effort: str
     kernels: list[Kernels]  # of each pass
 
 
-def _is_near(a: int, b: int, target: Target) -> bool:
-    """Past the L2 cache, size makes no more difference."""
-    return max(a, b) <= _REACH * min(a, b) or min(a, b) >= target.l2_bytes
+def entries_of(layout: str) -> list[str]:
+    return layout.strip("[]").split(",")
 
 
-def _remoteness(a: int, b: int) -> float:
-    return abs(math.log(a / b))
+def fixed_sizes(spec: Mapping[str, Any]) -> dict[str, int]:
+    """Those that its kernels are compiled for."""
+    row = (
+        [entry.partition("/")[0] for entry in entries_of(spec["over"])] if "over" in spec else list(spec["sizes"])[-1:]
+    )
+    return {name: spec["sizes"][name] for name in row if name not in entries_of(spec.get("free", ""))}
 
 
 class Family:
@@ -76,28 +101,34 @@ class Family:
     def spec_at(self, dims: Sequence[int]) -> dict[str, Any]:
         return {**self.spec, "sizes": dict(zip(self.spec["sizes"], dims, strict=True))}
 
-    def bytes_at(self, dims: Sequence[int]) -> int:
+    def extent_at(self, dims: Sequence[int]) -> _Extent:
+        over = self.op.description.over
         tensors = [operand for operand in self.op.description.operands if not operand.is_scalar]
-        return max(1, sum(math.prod(entry_sizes(each, Sizes(dims))) * each.dtype.itemsize for each in tensors))
+        size = sum(math.prod(entry_sizes(each, Sizes(dims))) * each.dtype.itemsize for each in tensors)
+        row = math.prod(dims[dim] for dim in over.dims or [-1]) // max(1, over.runs)
+        return _Extent(max(1, size), max(1, row))
+
+    def has_point(self, sizes: Mapping[str, int]) -> bool:
+        return len(sizes) == len(self.spec["sizes"]) and fixed_sizes(self.spec).items() <= sizes.items()
 
     def serves(self, dims: Sequence[int], target: Target) -> bool:
-        return bool(self._suitable(self.bytes_at(dims), target))
+        return bool(self._suitable(self.extent_at(dims), target))
 
     def add(self, dims: Sequence[int], target: Target, kernels: list[Kernels]) -> None:
-        self._tuned.setdefault(target.model, []).append(_Tuned(self.bytes_at(dims), self.search.effort, kernels))
+        self._tuned.setdefault(target.model, []).append(_Tuned(self.extent_at(dims), self.search.effort, kernels))
 
-    def _suitable(self, size: int, target: Target) -> list[_Tuned]:
+    def _suitable(self, size: _Extent, target: Target) -> list[_Tuned]:
         enough = EFFORTS[EFFORTS.index(self.search.effort) :]
         loaded = self._tuned.get(target.model, [])
-        return [each for each in loaded if each.effort in enough and _is_near(each.bytes, size, target)]
+        return [each for each in loaded if each.effort in enough and each.extent.serves(size, target)]
 
     def _kernels_for(self, direction: int, dims: Sequence[int], device: torch.device) -> Kernels:
-        target, size = target_of(device), self.bytes_at(dims)
+        target, size = target_of(device), self.extent_at(dims)
         assert target
         loaded = self._tuned.setdefault(target.model, [])
 
         def nearest(candidates: Sequence[_Tuned]) -> _Tuned:
-            return min(candidates, key=lambda each: _remoteness(each.bytes, size))
+            return min(candidates, key=lambda each: each.extent.remoteness(size))
 
         must_make_do = loaded and (0 in dims or torch.cuda.is_current_stream_capturing())
         if not must_make_do and (failure := provide([Request(self, tuple(dims), target)]).get(self)):
@@ -113,10 +144,9 @@ _founding = threading.Lock()
 
 
 def family_of(spec: Mapping[str, Any], search: Search) -> Family:
-    """`spec` has one point, and a name that it shares with just the specs that differ in leading sizes or backward."""
-    *leading, last = spec["sizes"]
+    """`spec` has one point, and a name that it shares with just the specs that differ in free sizes or backward."""
     # With no trace of this call's sizes, the op has the same name in each run, as torch.compile's caches need.
-    general = {**spec, "sizes": {**dict.fromkeys(leading, 1), last: spec["sizes"][last]}}
+    general = {**spec, "sizes": dict.fromkeys(spec["sizes"], 1) | fixed_sizes(spec)}
     key = json.dumps(general)
     with _founding:
         if key not in _families:
@@ -171,19 +201,19 @@ def choose_points(
     """A few points that serve all the requests: those that have a winner, and those that need one."""
     stored: list[Request] = []
     unsearched: list[Request] = []
-    for request in sorted(requests, key=lambda each: -each.family.bytes_at(each.dims)):
-        family, target, size = request.family, request.target, request.family.bytes_at(request.dims)
+    for request in sorted(requests, key=lambda each: -each.family.extent_at(each.dims).bytes):
+        family, target, size = request.family, request.target, request.family.extent_at(request.dims)
         chosen = [each.dims for each in stored + unsearched if each.family is family]
-        if any(_is_near(family.bytes_at(dims), size, target) for dims in chosen):
+        if any(family.extent_at(dims).serves(size, target) for dims in chosen):
             continue
         candidates = []
         for winner in winners:
             is_quick, dims = winner["us"] is None, tuple(winner["sizes"].values())
             is_ours = (winner["name"], winner["pass"], winner["cache"]) == (family.spec["name"], "forward", "cold")
-            if not is_ours or (len(dims), dims[-1]) != (len(request.dims), request.dims[-1]):
+            if not is_ours or not family.has_point(winner["sizes"]):
                 continue
-            if _is_near(family.bytes_at(dims), size, target) and not (is_quick and family.search.effort == "full"):
-                candidates.append((is_quick, _remoteness(family.bytes_at(dims), size), dims))
+            if family.extent_at(dims).serves(size, target) and not (is_quick and family.search.effort == "full"):
+                candidates.append((is_quick, family.extent_at(dims).remoteness(size), dims))
         if candidates:
             stored.append(Request(family, min(candidates)[-1], target))
         else:

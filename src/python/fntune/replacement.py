@@ -24,9 +24,12 @@ __all__ = ["FusedLayerNorm", "FusedRMSNorm", "replace"]
 Maker = Callable[[Any], nn.Module | None]
 
 _BUILT_IN = (nn.LayerNorm, nn.RMSNorm)
-_ACROSS_CHANNELS = (nn.GroupNorm, nn.LocalResponseNorm, nn.modules.batchnorm._NormBase)
+# With how many dimensions of pixels each takes. GroupNorm takes any number.
+_POOLED = {nn.GroupNorm: 2, nn.InstanceNorm1d: 1, nn.InstanceNorm2d: 2, nn.InstanceNorm3d: 3}
+_NEVER_FUSED = (nn.LocalResponseNorm, nn.modules.batchnorm._BatchNorm)
 _HOOKS = [name for name in vars(nn.Module()) if name.endswith("_hooks")]
 _REHEARSED_ROWS = 2, 3  # sizes of 1 are traced as special cases
+_REHEARSED_PIXELS = 5, 7, 11
 _STAND_IN_WIDTH = 64  # for a norm that has no weight to tell its own
 
 
@@ -37,14 +40,14 @@ def replace(
     rows: int = 4096,
     trace: bool = False,
 ) -> list[str]:
-    """Fuses the model's nn.LayerNorm and nn.RMSNorm modules, tuned for `rows` rows, and lists the names.
+    """Fuses the model's LayerNorm and RMSNorm, tuned for `rows` rows, its GroupNorm and InstanceNorm. Lists them.
 
     With `trace`, so are the modules of other classes whose forward is one norm chain. Each submodule whose exact type
     is in `makers` is swapped for what its maker returns. That must hold the old one's parameters under the same keys;
     if it does not, this raises ValueError and leaves the model as it was. `fntune.report()` says what was left.
     """
     makers, search = makers or {}, Search.asked_for()
-    if type(model) in (*makers, *_BUILT_IN):
+    if type(model) in (*makers, *_BUILT_IN, *_POOLED):
         raise ValueError(f"the model itself is a {type(model).__name__}; only submodules can be replaced")
     survey = _Survey(model, rows)
     chosen: dict[nn.Module, nn.Module | None] = {}  # what takes each module's place, which may be the module
@@ -103,13 +106,15 @@ class _Survey:
         is_named_so = "norm" in type(module).__name__.lower()
         # Only the model's own classes are traced on the chance that they are norms.
         is_own = not type(module).__module__.startswith("torch.")
-        may_be_one = trace and is_own and is_leaf and all(each.ndim <= 1 for each in module.parameters())
+        may_be_one = trace and is_own and is_leaf and all(map(_is_vector, module.parameters()))
         if is_fused(module) or not (is_named_so or may_be_one):
             return False
-        if isinstance(module, _ACROSS_CHANNELS):
-            found: dict[str, Any] | str = "it is not a norm along the last dimension alone"
-        elif not is_built_in and not trace:
-            found = "it is no nn.LayerNorm or nn.RMSNorm, and has no maker; try trace=True"
+        if isinstance(module, _NEVER_FUSED):
+            found: dict[str, Any] | str = "it is not among the norms that are fused"
+        elif getattr(module, "track_running_stats", False):
+            found = "it has running statistics"
+        elif not is_built_in and type(module) not in _POOLED and not trace:
+            found = "it is of no class of PyTorch's own, and has no maker; try trace=True"
         elif not is_leaf:
             found = "it has modules of its own"
         elif "forward" in vars(module) and not wrapped_forwards(module):
@@ -137,17 +142,40 @@ class _Survey:
             return "its own tensors are of a subclass"
         key = type(module), state[1], like.dtype, like.device
         if key not in self._specs:
-            own = next(itertools.chain(module.parameters(), module.buffers()), None)
-            row = _STAND_IN_WIDTH if own is None or own.numel() == 1 else own.squeeze().shape
-            row = getattr(module, "normalized_shape", row)
-            try:
-                spec = rehearse(module, like, [*_REHEARSED_ROWS, *([row] if isinstance(row, int) else row)])
-                first = next(iter(spec["sizes"]))
-                others = math.prod(list(spec["sizes"].values())[1:-1])
-                self._specs[key] = spec | {"sizes": spec["sizes"] | {first: max(1, self._rows // others)}}
-            except Unfusable as error:
-                self._specs[key] = str(error)
+            self._specs[key] = self._first_spec(module, like)
         return self._specs[key]
+
+    def _first_spec(self, module: nn.Module, like: torch.Tensor) -> dict[str, Any] | str:
+        reasons = []
+        for shape in _likely_shapes(module):
+            try:
+                spec = rehearse(module, like, shape)
+            except Unfusable as error:
+                reasons.append(str(error))
+                continue
+            if "over" in spec:
+                return spec
+            first, others = next(iter(spec["sizes"])), math.prod(list(spec["sizes"].values())[1:-1])
+            return spec | {"sizes": spec["sizes"] | {first: max(1, self._rows // others)}}
+        return reasons[0]
+
+
+def _is_vector(weight: torch.Tensor) -> bool:
+    """Such as [D] or [C,1,1]. A lazy module's weight has no shape yet."""
+    return not nn.parameter.is_lazy(weight) and sum(size != 1 for size in weight.shape) <= 1
+
+
+def _likely_shapes(module: nn.Module) -> list[list[int]]:
+    """Of its input. Its weight's size is that of a row, or else the number of channels."""
+    own = next(itertools.chain(module.parameters(), module.buffers()), None)
+    row = _STAND_IN_WIDTH if own is None or own.numel() == 1 else own.squeeze().shape
+    is_pooled = isinstance(module, tuple(_POOLED))
+    for name in ("num_channels", "num_features") if is_pooled else ("normalized_shape",):
+        row = getattr(module, name, row)
+    sizes, batch = [row] if isinstance(row, int) else list(row), _REHEARSED_ROWS[0]
+    counts = [count for kind, count in _POOLED.items() if isinstance(module, kind)]
+    images = [[batch, *sizes, *_REHEARSED_PIXELS[:count]] for count in counts or dict.fromkeys(_POOLED.values())]
+    return images if counts else [[*_REHEARSED_ROWS, *sizes], *images]
 
 
 def _lost_with(old: nn.Module, new: nn.Module) -> str | None:

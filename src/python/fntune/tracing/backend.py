@@ -2,17 +2,19 @@
 
 import concurrent.futures
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 import torch._dynamo
+from torch._inductor import config as inductor_config
 from torch._inductor import list_mode_options
 from torch._inductor.compile_fx import compile_fx
 from torch.fx import Graph, GraphModule
 
 from ..family import Search, provide
 from ..outcomes import Outcome, Report, record, report
+from .convolutions import is_convolution
 from .fuse import Fusion
 
 __all__ = ["Outcome", "Report", "compile_graph", "report"]
@@ -20,6 +22,7 @@ __all__ = ["Outcome", "Report", "compile_graph", "report"]
 Compiler = Callable[[GraphModule, Sequence[Any]], Any]
 
 _SEARCH_OPTION = "fntune.search"
+_LAYOUT_OPTION = "layout_optimization"
 
 
 def compile_graph(
@@ -35,15 +38,21 @@ def compile_graph(
     search = Search.asked_for(options.pop(_SEARCH_OPTION, None))
     if unknown := next((name for name in options if name.startswith("fntune")), None):
         raise ValueError(f"unknown option '{unknown}'; fntune's only one is '{_SEARCH_OPTION}'")
-    compile_rest = downstream or functools.partial(_inductor, mode=mode, options=options)
+    settings = {**(list_mode_options(mode) if mode else {}), **options}
+    may_convert = settings.get(_LAYOUT_OPTION, inductor_config.layout_optimization)
     # A search is done while Inductor compiles, unless Inductor too times kernels then.
     is_overlapped = "autotune" not in f"{mode} {options}"
     originals = {part: _copy_of(part.graph) for part in module.modules() if isinstance(part, GraphModule)}
     failures: dict[str, str] = {}
     while True:
-        fusion = Fusion(module, search, failures)
+        fusion = Fusion(module, search, failures, may_convert)
+        patches = dict(settings)
         if not any(outcome.spec for outcome in fusion.outcomes):
             _restore(originals)
+        elif _has_converted_all(fusion, originals):
+            # Inductor's own pass takes any four dimensions for [N,C,H,W], and the kernels' operands are not.
+            patches[_LAYOUT_OPTION] = False
+        compile_rest: Compiler = downstream or functools.partial(compile_fx, config_patches=patches)
         with concurrent.futures.ThreadPoolExecutor(1) as background:
             searching = background.submit(provide, fusion.requests)
             if is_overlapped or not searching.result():
@@ -54,6 +63,11 @@ def compile_graph(
             return compiled
         failures |= {family.spec["name"]: reason for family, reason in searching.result().items()}
         _restore(originals)
+
+
+def _has_converted_all(fusion: Fusion, parts: Iterable[GraphModule]) -> bool:
+    with_convolutions = [part for part in parts if any(map(is_convolution, part.graph.nodes))]
+    return bool(fusion.converted) and set(with_convolutions) <= set(fusion.converted)
 
 
 def _copy_of(graph: Graph) -> Graph:
@@ -68,10 +82,6 @@ def _copy_of(graph: Graph) -> Graph:
 def _restore(originals: dict[GraphModule, Graph]) -> None:
     for part, graph in originals.items():
         part.graph = _copy_of(graph)
-
-
-def _inductor(module: GraphModule, inputs: Sequence[Any], mode: str | None, options: dict[str, Any]) -> Any:
-    return compile_fx(module, inputs, config_patches={**(list_mode_options(mode) if mode else {}), **options})
 
 
 # When the package is installed, its entry point has already claimed the name.

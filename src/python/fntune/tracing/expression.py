@@ -51,7 +51,7 @@ def apply(word: str, *operands: Operand) -> Expression:
         return apply("sqrt" if args[1].value == 0.5 else "rsqrt", args[0])
     if word == "/" and args[0].value == 1 and (radicand := args[1].argument_of("sqrt")):
         return apply("rsqrt", radicand)
-    if word == "*" and args[1].value == 1:
+    if word in ("*", "/") and args[1].value == 1:
         return args[0]
     return _as_norm(word, args) or _intern(word, args)
 

@@ -22,6 +22,7 @@ from ..outcomes import Outcome, record
 from ..runtime._runner import MOST_REMEMBERED
 from .eligibility import autocast_of, objection_to_call
 from .nodes import Unfusable, example, has_adjacent_columns
+from .over import LAST
 from .surroundings import Surroundings, is_constant, kind_of
 from .trace import Trace
 
@@ -169,7 +170,7 @@ def _fuse(call: _Call, captured: Sequence[torch.Tensor]) -> _Traced:
         trace = call.trace(captured)
         trained = [tensor.requires_grad for tensor in call.tensors]
         family, requests = trace.request(_spec_of(trace, trained, torch.is_grad_enabled()), Search.asked_for())
-        forward = provide(requests).get(family) or trace.finish(family)
+        forward = provide(requests).get(family) or trace.finish(family, match_order=True)
     except (ValueError, RuntimeError, OSError) as error:
         forward = str(error)
     return _Traced(trace.guard() if trace else _same_kinds_as(call.tensors), forward)
@@ -184,7 +185,11 @@ def _spec_of(trace: Trace, trained: Sequence[bool], backward: bool) -> dict[str,
     if not trace.norm_count:
         raise Unfusable("its forward has no norm")
     spec = trace.describe([], trained, backward=backward, is_by_rows=True)
-    if not all(has_adjacent_columns(example(node)) for node in trace.region.inputs + trace.region.outputs):
+    region = trace.region
+    if region.row != LAST:
+        if not all(map(region.lies_well, filter(region.is_full, region.inputs))):
+            raise Unfusable("its input has gaps in memory")
+    elif not all(has_adjacent_columns(example(node)) for node in region.inputs + region.outputs):
         raise Unfusable("the columns of its input are not side by side in memory")
     return spec
 

@@ -72,8 +72,8 @@ class TracedOp:
             family, requests = trace.request(spec, self._search)
             if failure := provide(requests).get(family):
                 raise RuntimeError(failure)
-            shapes = TracedShapes(trace.module.graph, self._names)
-            return _Traced(trace.finish(family), shapes, family.op, spec)
+            shapes = TracedShapes(trace.module.graph, self._names, trace.region.row)
+            return _Traced(trace.finish(family, match_order=False), shapes, family.op, spec)
 
         try:
             return traced(self._names)

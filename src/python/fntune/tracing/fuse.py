@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 from torch.autograd import forward_ad
 from torch.fx import GraphModule, Node
@@ -11,22 +12,34 @@ from ..outcomes import Outcome
 from ..target import target_of
 from . import markers
 from .chain import grow_chain
+from .concatenation import store_in_concatenations
+from .convolutions import respell_convolutions
 from .effects import changes_metadata, number_stretches, written_after
 from .examples import mend_examples
+from .layout import lay_out
 from .naming import Names, place_of
-from .nodes import Unfusable, example, label_of
-from .norms import follows_norm, is_norm
+from .nodes import Unfusable, example, label_of, name_of
+from .norms import follows_norm, is_norm, is_spatial_norm
+from .over import POOLED_NORMS
+from .pooled import splice_statistics, statistics_region
 from .prepare import prepare
+from .region import Region
+from .respell import respell_changing_numbers
 from .specify import specify
 from .splice import inline_markers, splice
 from .tidy import remove_unused
-from .traffic import check_traffic
+from .traffic import CutShort, check_traffic
 
 
 class Fusion:
-    """Edits a module, and the checkpointed parts of it. `failures` says, by name, which specs have no kernel."""
+    """Edits a module, and the checkpointed parts of it. `failures` says, by name, which specs have no kernel.
 
-    def __init__(self, module: GraphModule, search: Search, failures: Mapping[str, str]) -> None:
+    With `may_convert`, convolutions beside a spatial norm may be put channels last. `converted` lists those graphs.
+    """
+
+    def __init__(self, module: GraphModule, search: Search, failures: Mapping[str, str], may_convert: bool) -> None:
+        self.converted: list[GraphModule] = []
+        self._may_convert = may_convert
         self.outcomes: list[Outcome] = []
         self.requests: list[Request] = []
         self._search = search
@@ -61,10 +74,17 @@ class Fusion:
 
         mend_examples(graph)
         prepare(graph, follows_norm)
+        if has_spatial_norm := any(map(is_spatial_norm, graph.nodes)):
+            respell_changing_numbers(graph)
+            respell_convolutions(graph)
+            remove_unused(graph)
+            self.converted += [module] * lay_out(graph, may_convert=self._may_convert)
         stretches = number_stretches(graph)
         for norm in list(filter(is_norm, graph.nodes)):
             if not norm._erased:
                 self._fuse_or_leave(norm, stretches)
+        if has_spatial_norm:
+            store_in_concatenations(graph)
         inline_markers(graph)
         graph.lint()
         module.recompile()
@@ -84,9 +104,24 @@ class Fusion:
         if trains and written_after(region.steps[-1], region.inputs + region.outputs):
             raise Unfusable("a tensor that its backward may read is later changed in place")
         trained = [node for node in region.inputs if trains and example(node).requires_grad]
-        check_traffic(region, trained)
+        try:
+            check_traffic(region, trained)
+        except CutShort:
+            if name_of(norm) not in POOLED_NORMS or trains:
+                raise
+            # Inductor is slow only at the statistics. It applies them inside whatever kernel comes next.
+            region = statistics_region(norm, lambda node: stretches.get(node) == stretches[norm])
+            splice_statistics(norm, region, self._op_for(norm, region, []))
+        else:
+            splice(region, self._op_for(norm, region, trained), match_requires_grad=trains)
+        for copy in norm.graph.find_nodes(op="call_function", target=markers.with_eager_order):
+            stretches.setdefault(copy, stretches[norm])
+        remove_unused(norm.graph)
+
+    def _op_for(self, norm: Node, region: Region, trained: list[Node]) -> Any:
         names = {node: f"x{index}" for index, node in enumerate(region.inputs)}
-        spec = specify(region, names, trained, with_strides=False)
+        # They spare backward a pass over memory.
+        spec = specify(region, names, trained, with_strides=False, with_statistics=bool(trained) or not region.outputs)
         try:
             if spec["name"] in self._failures:
                 raise RuntimeError(self._failures[spec["name"]])
@@ -94,10 +129,7 @@ class Fusion:
         except (ValueError, RuntimeError, OSError) as error:
             warnings.warn(f"fntune leaves {self._names.of(norm)} to Inductor: {error}", stacklevel=1)
             raise Unfusable(str(error)) from error
-        if target := target_of(device):
+        if target := target_of(example(norm).device):
             self.requests.append(Request(family, tuple(spec["sizes"].values()), target))
         self._note(list(filter(is_norm, region.steps)), spec)
-        splice(region, family.op.overload, match_requires_grad=trains)
-        for copy in norm.graph.find_nodes(op="call_function", target=markers.with_eager_order):
-            stretches.setdefault(copy, stretches[norm])
-        remove_unused(norm.graph)
+        return family.op.overload

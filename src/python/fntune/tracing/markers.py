@@ -1,6 +1,7 @@
 """Functions that rewrites put in a graph, and that a formula can say. Left unfused, they run as written here."""
 
 import torch
+from torch.nn.functional import group_norm, instance_norm
 
 
 def rotate(x: torch.Tensor, width: int) -> torch.Tensor:
@@ -17,6 +18,24 @@ def choose_columns(inside: torch.Tensor, outside: torch.Tensor, width: int, star
 
 def repeat_along_row(table: torch.Tensor, times: int) -> torch.Tensor:
     return table.tile((times,))
+
+
+def normalize_groups(
+    x: torch.Tensor, weight: torch.Tensor | None, bias: torch.Tensor | None, eps: float, groups: int
+) -> torch.Tensor:
+    """GroupNorm, with a weight and a bias that broadcast against `x`."""
+    return group_norm(x, groups, _flat(weight), _flat(bias), eps)
+
+
+def normalize_instances(
+    x: torch.Tensor, weight: torch.Tensor | None, bias: torch.Tensor | None, eps: float
+) -> torch.Tensor:
+    """InstanceNorm, likewise."""
+    return instance_norm(x, weight=_flat(weight), bias=_flat(bias), eps=eps)
+
+
+def _flat(operand: torch.Tensor | None) -> torch.Tensor | None:
+    return None if operand is None else operand.flatten()
 
 
 def inverse(order: list[int]) -> list[int]:

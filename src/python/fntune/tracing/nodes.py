@@ -25,9 +25,13 @@ VIEWS = RESHAPES | PERMUTATIONS | BROADCASTS | SPLITS | {"getitem", "slice", "se
 COMPLEX_VIEWS = {"view_as_complex", "view_as_real", "real", "imag"}
 SIZE_QUERIES = {"size", "sym_size"}
 JOINS = {"cat", "stack"}
+CONVOLUTIONS = {"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"}
 
 # Marks a value that the program cast to the dtype it already had: the formula still rounds it.
 CAST_EXPLICITLY = "fntune_cast_explicitly"
+
+# What Dynamo leaves of F.pad.
+_PAD = torch._C._nn.pad
 
 _ALIASES = {
     "truediv": "div",
@@ -47,6 +51,7 @@ _ALIASES = {
     "norm": "vector_norm",
     "_fused_rms_norm": "native_rms_norm",
 }
+_LABELS = {"normalize_groups": "group_norm", "normalize_instances": "instance_norm"}
 
 
 class Unfusable(ValueError):
@@ -73,13 +78,13 @@ def _name_of_target(target: Any) -> str:
         name = getattr(target, "__name__", "")
         public = any(getattr(home, name, None) is target for home in (torch, torch.nn.functional, operator))
         is_known = getattr(target, "__module__", "") in (markers.__name__, "torch._C._linalg", "einops.einops")
-        name = name if public or is_known else ""
+        name = name if public or is_known or target is _PAD else ""
     return _ALIASES.get(name, name)
 
 
 def label_of(node: Node) -> str:
     """What to call a node's operation in a message."""
-    return name_of(node) or str(getattr(node.target, "__name__", node.target))
+    return _LABELS.get(name_of(node)) or name_of(node) or str(getattr(node.target, "__name__", node.target))
 
 
 def example(node: Node) -> Any:
@@ -147,7 +152,7 @@ def has_adjacent_columns(value: torch.Tensor) -> bool:
 
 def arranged(value: Any, rank: int, order: list[int]) -> Any:
     """An operand of this rank, viewed to broadcast against a tensor that was permuted so. It may be a Proxy."""
-    if rank <= 1:
+    if rank == 0 or (rank == 1 and order[-1] == len(order) - 1):
         return value.reshape(1) if rank == 0 else value
     if order == sorted(order):
         return value
@@ -193,7 +198,7 @@ class Inserter:
         return result
 
     def _describe(self, node: Node) -> None:
-        _work_out_example(node, example(self._replaced).requires_grad)
+        work_out_example(node, example(self._replaced).requires_grad)
         if "nn_module_stack" in self._replaced.meta:
             node.meta["nn_module_stack"] = self._replaced.meta["nn_module_stack"]
 
@@ -208,7 +213,7 @@ class Inserter:
         replace_uses(self._replaced, result)
 
 
-def _work_out_example(node: Node, is_grad_enabled: bool) -> None:
+def work_out_example(node: Node, is_grad_enabled: bool) -> None:
     function: Any = getattr(torch.Tensor, node.target) if isinstance(node.target, str) else node.target
     with torch.set_grad_enabled(is_grad_enabled):
         node.meta["example_value"] = function(*map_arg(node.args, example), **map_arg(node.kwargs, example))
@@ -220,7 +225,7 @@ def replace_uses(old: Node, new: Node) -> None:
     while waiting:
         view = waiting.pop()
         if name_of(view) in VIEWS | COMPLEX_VIEWS and (tensors := tree_leaves(example(view))):
-            _work_out_example(view, any(getattr(tensor, "requires_grad", False) for tensor in tensors))
+            work_out_example(view, any(getattr(tensor, "requires_grad", False) for tensor in tensors))
             waiting += view.users
 
 
@@ -229,6 +234,12 @@ def memory_order(value: torch.Tensor) -> list[int]:
     real = [dim for dim in range(value.ndim) if size_now(value.shape[dim]) != 1]
     by_stride = iter(sorted(real, key=lambda dim: -size_now(value.stride()[dim])))
     return [next(by_stride) if dim in real else dim for dim in range(value.ndim)]
+
+
+def lies_in(value: torch.Tensor, order: Sequence[int]) -> bool:
+    """Whether this is its order in memory. Dimensions of size 1 may be anywhere."""
+    real = [dim for dim in order if size_now(value.shape[dim]) != 1]
+    return real == [dim for dim in memory_order(value) if dim in real]
 
 
 def is_dense_in(value: torch.Tensor, order: Sequence[int]) -> bool:

@@ -18,7 +18,8 @@ from .nodes import (
     source_of,
     tensor_inputs,
 )
-from .steps import NORMS, STEPS, objection_to
+from .over import LAST
+from .steps import NORMS, STEPS, objection_to, row_of
 
 _OTHER_NORMS = {"group_norm", "instance_norm", "batch_norm", "local_response_norm"}
 _NATIVE_NORMS = {"native_layer_norm", "native_rms_norm", "native_group_norm", "native_batch_norm"}
@@ -73,9 +74,27 @@ def _reaches(
 
 
 def objection_to_norm(norm: Node) -> str | None:
+    if name_of(norm) == "instance_norm" and is_tensor(norm):
+        return "instance_norm has running statistics"
     if name_of(norm).removeprefix("native_") in _OTHER_NORMS:
-        return f"{label_of(norm)} is not a norm along the last dimension alone"
-    return objection_to(norm)
+        is_plain = is_tensor(source_of(norm))
+        return f"{label_of(norm)} {'is not among the norms that are fused' if is_plain else 'gets no plain tensor'}"
+    return objection_to(norm, row_of(norm) or LAST)
+
+
+def is_spatial_norm(node: Node) -> bool:
+    """One that can be fused, and whose row is not just the last dimension."""
+    return is_norm(node) and row_of(node) not in (None, LAST) and objection_to_norm(node) is None
+
+
+def feeds_spatial_norm(node: Node) -> bool:
+    return _reaches(node, lambda each: each.users, STEPS, is_spatial_norm)
+
+
+def follows_spatial_norm(node: Node) -> bool:
+    """By steps alone."""
+    is_reached = is_spatial_norm(node) or _reaches(node, lambda each: each.all_input_nodes, STEPS, is_spatial_norm)
+    return name_of(node) in STEPS and is_reached
 
 
 def _is_fusable_norm(node: Node) -> bool:

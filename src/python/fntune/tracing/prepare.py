@@ -6,6 +6,7 @@ from torch.fx import Graph, Node
 
 from .hoist import hoist_rotary
 from .partial import widen_partial_steps
+from .pooled import respell_pooled_norms
 from .reorder import move_views
 from .respell import respell_neighbours, respell_reductions
 from .rotary import rewrite_rotary
@@ -15,6 +16,7 @@ from .tidy import tidy
 
 def prepare(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
     """Only norms, and the steps on values that `is_wanted`, are touched."""
+    respell_pooled_norms(graph)
     respell_reductions(graph)
     tidy(graph)
     rewrite_slices(graph)

@@ -7,7 +7,8 @@ from typing import Any
 
 from torch.fx import Node
 
-from .nodes import example, memory_order, tensor_inputs
+from .nodes import example, is_dense_in, lies_in, memory_order, same_sizes, tensor_inputs
+from .over import CHANNELS, LAST, Row
 
 
 @dataclass
@@ -15,6 +16,8 @@ class Region:
     steps: list[Node]  # in the graph's order
     outputs: list[Node]
     shape: Sequence[Any]  # of a value with every row and every column
+    row: Row = LAST
+    spatial_order: list[int] | None = None  # in memory, of the input of a norm with any other row
 
     @functools.cached_property
     def inputs(self) -> list[Node]:
@@ -24,8 +27,22 @@ class Region:
     @functools.cached_property
     def order(self) -> list[int]:
         """The kernel's order of dimensions: that of the result in memory, so that a transposed one needs no copy."""
+        if self.spatial_order:
+            return self.spatial_order
         columns = len(self.shape) - 1
         return [dim for dim in memory_order(example(self.outputs[-1])) if dim != columns] + [columns]
+
+    @property
+    def has_ordinary_row(self) -> bool:
+        """Whether the kernel's row is its last dimension, as that across channels is when they lie last."""
+        return not self.row.is_pooled and (self.row == LAST or self.order[-1] == CHANNELS)
+
+    def is_full(self, node: Node) -> bool:
+        return same_sizes(example(node).shape, self.shape)
+
+    def lies_well(self, node: Node) -> bool:
+        """Whether a full-size operand of a spatial norm suits the fast kernels."""
+        return (lies_in if self.has_ordinary_row else is_dense_in)(example(node), self.order)
 
     def early_dependents(self) -> list[Node]:
         """What is computed from the outputs, up to the last step."""

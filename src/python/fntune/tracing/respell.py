@@ -9,13 +9,16 @@ from torch.fx import Graph, Node
 
 from ..language import FLOATS
 from .effects import may_write, undisturbed
-from .nodes import Inserter, argument, equal, example, is_tensor, name_of, source_of, storage_of
-from .norms import feeds_norm, is_norm
-from .steps import REDUCTIONS, reduces_last_dimension
+from .nodes import Inserter, argument, equal, example, is_tensor, name_of, same_sizes, source_of, storage_of
+from .norms import feeds_norm, feeds_spatial_norm, follows_spatial_norm, is_norm, is_spatial_norm
+from .over import LAST
+from .steps import REDUCTIONS, forget_objections, reduces_last_dimension, row_of
 from .tidy import earliest_of_its_shape
 
 # Autocast rounds their operands, with no node to show it.
 _PRODUCTS = {"linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "scaled_dot_product_attention"}
+
+_ARITHMETIC = {"add", "sub", "mul", "div"}
 
 Wanted = Callable[[Node], bool]
 
@@ -35,9 +38,9 @@ def _take_apart(both: Node) -> None:
         insert = Inserter(item, before=both)
         if item.args[1] in (0, -2):
             insert.finish(insert(getattr(torch, name_of(both).removesuffix("_mean")), *both.args, **both.kwargs))
-        elif reduces_last_dimension(both):
+        elif row := row_of(both):
             keeps = example(item).ndim == example(source_of(both)).ndim
-            insert.finish(insert("mean", source_of(both), -1, keeps))
+            insert.finish(insert("mean", source_of(both), -1 if row == LAST else list(row.dims), keeps))
 
 
 def _lacks_keepdim(node: Node) -> bool:
@@ -58,6 +61,25 @@ def _keep_dimension(reduction: Node) -> None:
     kept = insert(reduction.target, *reduction.args, **{**reduction.kwargs, "keepdim": True})
     insert.finish(insert("squeeze", kept, -1))
     reduction.graph.erase_node(reduction)
+
+
+def respell_changing_numbers(graph: Graph) -> None:
+    """Beside a spatial norm they become tensors, which a kernel can read.
+
+    Dynamo takes a module's factor for changing as soon as the same code has run with another, as for each width of a VAE.
+    """
+    shapes = [example(source_of(norm)).shape for norm in filter(is_spatial_norm, graph.nodes)]
+    for step in [node for node in graph.nodes if name_of(node) in _ARITHMETIC and is_tensor(node)]:
+        numbers = [
+            each for each in step.args[:2] if isinstance(each, Node) and isinstance(example(each), torch.SymFloat)
+        ]
+        is_full = bool(numbers) and any(same_sizes(example(step).shape, shape) for shape in shapes)
+        if is_full and example(step).dtype in FLOATS and (feeds_spatial_norm(step) or follows_spatial_norm(step)):
+            insert = Inserter(step)
+            with example(step).fake_mode:
+                one = insert(torch.ones, (), dtype=torch.float32, device=example(step).device)
+            step.replace_input_with(numbers[0], insert(operator.mul, one, numbers[0]))
+            forget_objections(step)
 
 
 def respell_neighbours(graph: Graph, is_wanted: Wanted) -> None:

@@ -7,6 +7,7 @@ import torch
 from torch.fx import Graph, Node
 
 from .nodes import VIEWS, argument, example, name_of
+from .over import LAST, Row
 from .steps import REDUCTIONS
 
 _ANY = 0, math.inf
@@ -26,17 +27,17 @@ def _bounds(size: int | torch.SymInt) -> tuple[float, float]:
 
 
 class TracedShapes:
-    def __init__(self, graph: Graph, names: Sequence[str]) -> None:
+    def __init__(self, graph: Graph, names: Sequence[str], row: Row) -> None:
         shapes = [example(node).shape for node in graph.find_nodes(op="placeholder")]
         self.names = list(names)
         self._ranks = [len(shape) for shape in shapes]
         self._limits = [
             (index, dim, *bounds)
             for index, shape in enumerate(shapes)
-            for dim, size in enumerate(shape[:-1])
+            for dim, size in enumerate(shape[:-1] if row == LAST else shape)
             if (bounds := _bounds(size)) != _ANY
         ]
-        is_by_rows = max(self._ranks) == 2 and not self._limits
+        is_by_rows = row == LAST and max(self._ranks) == 2 and not self._limits
         self._takes_any_rows = is_by_rows and not any(map(_counts_from_the_front, graph.nodes))
 
     def check(self, tensors: Sequence[torch.Tensor]) -> None:

@@ -4,22 +4,19 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from torch.fx import Graph
+from torch.fx import Graph, Node
 
 from . import markers
-from .nodes import Inserter, arranged, example, memory_order, replace_uses
+from .nodes import Inserter, arranged, example, lies_in, memory_order, replace_uses
 from .region import Region
 
 
-def splice(region: Region, op: Callable[..., Any], *, match_requires_grad: bool) -> None:
+def splice(region: Region, op: Callable[..., Any], *, match_requires_grad: bool, match_order: bool = True) -> None:
     """`op` takes the region's inputs and returns a list of its outputs. The old steps are left without users."""
-    graph, order = region.steps[0].graph, region.order
+    order = region.order
     dependents, following = region.early_dependents(), region.steps[-1].next
-    insert = Inserter(region.outputs[-1], before=following)
-    arguments = [insert.trace(arranged, node, example(node).ndim, order) for node in region.inputs]
-    with graph.inserting_before(following):
-        call = graph.call_function(op, tuple(arguments))
-        call.meta["example_value"] = [example(output).permute(order) for output in region.outputs]
+    call = call_before(following, region.outputs[-1], region, op)
+    call.meta["example_value"] = [example(output).permute(order) for output in region.outputs]
     for index, output in enumerate(region.outputs):
         insert, expected = Inserter(output, before=following), example(output)
         result = insert(operator.getitem, call, index)
@@ -27,13 +24,20 @@ def splice(region: Region, op: Callable[..., Any], *, match_requires_grad: bool)
         result.meta["example_value"] = example(result).contiguous()
         if order != sorted(order):
             result = insert("permute", result, markers.inverse(order))
-        if memory_order(expected) != order:
+        if match_order and not lies_in(expected, order):
             result = insert(markers.with_eager_order, result, memory_order(expected))
         if match_requires_grad and not expected.requires_grad:
             result = insert("detach", result)
         replace_uses(output, result)
     for node in dependents:
         following.prepend(node)
+
+
+def call_before(place: Node, replaced: Node, region: Region, op: Callable[..., Any]) -> Node:
+    insert = Inserter(replaced, before=place)
+    arguments = [insert.trace(arranged, node, example(node).ndim, region.order) for node in region.inputs]
+    with place.graph.inserting_before(place):
+        return place.graph.call_function(op, tuple(arguments))
 
 
 def inline_markers(graph: Graph) -> None:

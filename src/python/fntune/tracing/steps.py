@@ -15,7 +15,6 @@ from .nodes import (
     CASTS,
     COPIES,
     Unfusable,
-    argument,
     example,
     is_tensor,
     label_of,
@@ -24,8 +23,9 @@ from .nodes import (
     source_of,
     tensor_inputs,
 )
+from .over import LAST, POOLED_NORMS, Row, reduced_dims, row_of_pooled_norm, row_of_reduction
 
-NORMS = {"layer_norm", "rms_norm", "normalize"}
+NORMS = {"layer_norm", "rms_norm", "normalize"} | POOLED_NORMS
 REDUCTIONS = {"mean", "sum", "amax", "var", "std", "vector_norm"}
 WITHIN_GROUPS = {"rotate", "choose_columns"}  # their groups' width is the first number among their arguments
 ACROSS_COLUMNS = NORMS | REDUCTIONS | WITHIN_GROUPS
@@ -39,7 +39,9 @@ INCOMPLETE = {
     "signed_max": "cannot express amax, other than as the largest magnitude, abs(v).amax()",
 }
 
-_OBJECTION = "fntune_objection"
+ROW_LENGTH = variable("D")
+
+_OBJECTIONS = "fntune_objections"
 _FUNCTIONS = ("abs", "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "tanh", "sigmoid", "floor", "ceil", "trunc", "neg")
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 
@@ -75,6 +77,10 @@ def _activation(word: str, input: Expression, inplace: bool = False) -> Expressi
 
 def _affine(normalized: Expression, shape: Sequence[int], weight: Operand | None, bias: Operand | None) -> Expression:
     _require(len(shape) == 1, "it normalises over more than the last dimension")
+    return _scaled(normalized, weight, bias)
+
+
+def _scaled(normalized: Expression, weight: Operand | None, bias: Operand | None) -> Expression:
     scaled = normalized if weight is None else apply("*", normalized, weight)
     return scaled if bias is None else apply("+", scaled, bias)
 
@@ -96,6 +102,12 @@ def _rms_norm(
     return _affine(apply("rms_norm", input, DEFAULT_RMS_EPS if eps is None else eps), normalized_shape, weight, None)
 
 
+def _pooled_norm(
+    input: Expression, weight: Operand | None, bias: Operand | None, eps: float, groups: int = 1
+) -> Expression:
+    return _scaled(apply("layer_norm", input, eps), weight, bias)
+
+
 def _amax(input: Expression, dim: Any = None, keepdim: bool = False) -> Expression:
     return apply("amax", input.args[0]) if input.word == "abs" else apply("signed_max", input)
 
@@ -105,7 +117,7 @@ def _variance(
 ) -> Expression:
     squares = apply("**", apply("-", input, apply("mean", input)), 2)
     lost = int(unbiased) if correction is None else correction
-    return apply("/", apply("sum", squares), apply("-", variable("D"), lost)) if lost else apply("mean", squares)
+    return apply("/", apply("sum", squares), apply("-", ROW_LENGTH, lost)) if lost else apply("mean", squares)
 
 
 def _deviation(input: Expression, *args: Any, **kwargs: Any) -> Expression:
@@ -186,6 +198,7 @@ _RULES: dict[str, Callable[..., Expression]] = {
     "normalize": _normalize,
     "layer_norm": _layer_norm,
     "rms_norm": _rms_norm,
+    **dict.fromkeys(POOLED_NORMS, _pooled_norm),
     "rotate": _rotate,
     "choose_columns": _choose_columns,
     **dict.fromkeys(COPIES, lambda input, *args, **kwargs: input),
@@ -220,7 +233,7 @@ def _width_symbols(step: Node) -> set[Any]:
     return {symbol for node in seen for symbol in free_symbols(example(node).shape[-1:])}
 
 
-def _constant(step: Node, number: Node) -> Any:
+def _constant(step: Node, number: Node, row: Row) -> Any:
     """Taking a symbolic number's value guards on it, and a new value then costs a new search.
 
     That is right for the width, and for eps, which Dynamo makes symbolic as it does any float attribute. It is wrong
@@ -230,14 +243,16 @@ def _constant(step: Node, number: Node) -> Any:
     if not isinstance(value, torch.SymFloat | torch.SymInt) or value.node.hint is None:
         _require(isinstance(value, int | float | torch.Size), "one of its arguments depends on the data")
         return value
-    may_be_eps = name_of(step) in NORMS or same_sizes(example(step).shape[-1:], [1])
+    shape = example(step).shape
+    along_row = [shape[dim] for dim in row.dims if dim >= -len(shape)]
+    may_be_eps = name_of(step) in NORMS or same_sizes(along_row, [1] * len(row.dims))
     varying = [symbol for symbol in free_symbols(value) if symbol.is_integer or not may_be_eps]
     is_fixed = not varying or name_of(step) in NORMS or _width_symbols(step).issuperset(varying)
     _require(is_fixed, "it uses a leading size, or another number that may change from call to call")
     return float(value) if isinstance(value, torch.SymFloat) else int(value)
 
 
-def _check_tensors(node: Node) -> None:
+def _check_tensors(node: Node, row: Row) -> None:
     name, sources = name_of(node), tensor_inputs(node)
     _require(name in STEPS, "a formula has no such operation")
     _require(sources and all(map(is_tensor, [node, *sources])), "it does not work on plain tensors")
@@ -245,27 +260,34 @@ def _check_tensors(node: Node) -> None:
     _require(all(example(source).device == result.device for source in sources), "it spans two devices")
     allowed = {torch.bool} if name in _COMPARISONS else FLOATS | CODES if name in CASTS else FLOATS
     _require(result.dtype in allowed, f"its result is {result.dtype}")
-    if name in REDUCTIONS or name == "normalize":
-        _require(reduces_last_dimension(node), "it does not reduce the last dimension alone")
+    if name in ACROSS_COLUMNS:
+        _require(row_of(node), "it reduces neither the last dimension, nor the channels, nor a channel's pixels")
+        _require(row_of(node) == row, "it works on other rows than the norm beside it")
         _require(result.ndim == example(sources[0]).ndim, "it needs keepdim=True")
 
 
 def reduces_last_dimension(node: Node) -> bool:
+    return reduced_dims(node) == LAST.dims
+
+
+def row_of(node: Node) -> Row | None:
+    """Of a norm or a reduction. None if a kernel has no such rows."""
     name = name_of(node)
-    dim = argument(node, 2 if name in ("vector_norm", "normalize") else 1, "dim", 1 if name == "normalize" else None)
-    dims = list(dim) if isinstance(dim, Sequence) else [dim]
-    # Tensor.var(False) is about the bias.
-    return not isinstance(dim, bool) and dims in ([-1], [example(source_of(node)).ndim - 1])
+    if not is_tensor(source_of(node)):
+        return None
+    if name in POOLED_NORMS:
+        return row_of_pooled_norm(node)
+    return row_of_reduction(node) if name in REDUCTIONS | {"normalize", "var_mean", "std_mean"} else LAST
 
 
-def translate(node: Node, value_of: Callable[[Node], Expression]) -> Expression:
+def translate(node: Node, value_of: Callable[[Node], Expression], row: Row) -> Expression:
     """One step, given the expressions of the tensors that it reads."""
     try:
-        _check_tensors(node)
+        _check_tensors(node, row)
         if name_of(node) in CASTS:
             return rounded(value_of(source_of(node)), example(node).dtype)
         values: dict[Node, Any] = {source: value_of(source) for source in tensor_inputs(node)}
-        args, kwargs = map_arg((node.args, node.kwargs), lambda arg: values.get(arg) or _constant(node, arg))
+        args, kwargs = map_arg((node.args, node.kwargs), lambda arg: values.get(arg) or _constant(node, arg, row))
         if node.op == "call_method" and name_of(node) == "where" and len(args) > 1:
             args = (args[1], args[0], *args[2:])
         return _RULES[name_of(node)](*args, **kwargs)
@@ -275,17 +297,21 @@ def translate(node: Node, value_of: Callable[[Node], Expression]) -> Expression:
         raise Unfusable(f"cannot express {label_of(node)}: {error}") from None
 
 
-def objection_to(node: Node) -> str | None:
+def objection_to(node: Node, row: Row = LAST) -> str | None:
     """Why a node cannot be a step between stored floating-point tensors, if it cannot."""
-    if _OBJECTION not in node.meta:
-        node.meta[_OBJECTION] = _find_objection(node)
-    objection: str | None = node.meta[_OBJECTION]
-    return objection
+    known: dict[Row, str | None] = node.meta.setdefault(_OBJECTIONS, {})
+    if row not in known:
+        known[row] = _find_objection(node, row)
+    return known[row]
 
 
-def _find_objection(node: Node) -> str | None:
+def forget_objections(node: Node) -> None:
+    node.meta.pop(_OBJECTIONS, None)
+
+
+def _find_objection(node: Node, row: Row) -> str | None:
     try:
-        expression = translate(node, lambda source: variable(source.name))
+        expression = translate(node, lambda source: variable(source.name), row)
     except Unfusable as error:
         return str(error)
     storable = all(example(source).dtype in DTYPES for source in tensor_inputs(node)) and example(node).dtype in FLOATS

@@ -18,6 +18,7 @@ from ..language import CODES, FLOATS
 from ..target import target_of
 from .nodes import example, value_inputs
 from .norms import is_norm
+from .over import LAST
 from .prepare import prepare
 from .specify import by_rows, specify
 from .splice import splice
@@ -80,9 +81,17 @@ class Trace:
         floats = [node for node in region.inputs if example(node).dtype in FLOATS]
         differentiable = [node for node in floats if backward and roots & _roots(node)]
         labels = dict(zip(self.arguments, names, strict=False))
-        spec = specify(region, _input_names(region.inputs, labels), differentiable, with_strides=not is_by_rows)
+        # A second derivative works the statistics out again, and backward may not keep what several terms came from.
+        is_lone = len(region.outputs) == 1 and sum(map(region.is_full, region.inputs)) == 1
+        spec = specify(
+            region,
+            _input_names(region.inputs, labels),
+            differentiable,
+            with_strides=not is_by_rows,
+            with_statistics=bool(differentiable) and is_lone,
+        )
         is_dense = all(example(node).is_contiguous() for node in region.inputs + region.outputs)
-        return by_rows(spec) if is_by_rows and is_dense else spec
+        return by_rows(spec) if is_by_rows and is_dense and region.row == LAST else spec
 
     def _constant(self, node: Node) -> torch.Tensor:
         return cast(torch.Tensor, getattr(self.module, str(node.target)))
@@ -100,15 +109,18 @@ class Trace:
             family, target = family_of(spec, search), target_of(self._device)
         return family, [Request(family, tuple(spec["sizes"].values()), target)] if target else []
 
-    def finish(self, family: Family) -> Callable[..., Any]:
-        """A function of the arguments and then the captured tensors, which calls the family's op."""
+    def finish(self, family: Family, *, match_order: bool) -> Callable[..., Any]:
+        """A function of the arguments and then the captured tensors, which calls the family's op.
+
+        Without `match_order`, the result of a spatial norm lies as its input does, whatever eager mode makes of it.
+        """
         graph, op = self.module.graph, family.op
 
         def fused(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
             return op(*inputs)
 
         with _aside():
-            splice(self.region, fused, match_requires_grad=False)
+            splice(self.region, fused, match_requires_grad=False, match_order=match_order or self.region.row == LAST)
         remove_unused(graph)
         # A contiguous() that did nothing to the examples is gone, and another call's tensors may have needed it.
         for view in graph.find_nodes(op="call_function", target=torch.ops.aten.view.default):
@@ -152,6 +164,6 @@ def _input_names(inputs: Sequence[Node], labels: Mapping[Node, str]) -> dict[Nod
     """The function's own names, where they are distinct and unlike those of dimensions, outputs and temporaries."""
     own = [labels.get(min(_roots(node), default=node), "") for node in inputs]
     return {
-        node: name if own.count(name) == 1 and not re.fullmatch(r"|[A-Z]|x\d+|[yt]\d*", name) else f"x{index}"
+        node: name if own.count(name) == 1 and not re.fullmatch(r"|[A-Z]|x\d+|[yt]\d*|mean|rstd", name) else f"x{index}"
         for index, (node, name) in enumerate(zip(inputs, own, strict=True))
     }

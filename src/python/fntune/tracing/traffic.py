@@ -16,6 +16,7 @@ from torch.fx import Node
 from .effects import may_write
 from .nodes import (
     COMPLEX_VIEWS,
+    CONVOLUTIONS,
     COPIES,
     SIZE_QUERIES,
     VIEWS,
@@ -25,7 +26,7 @@ from .nodes import (
     has_adjacent_columns,
     is_tensor,
     label_of,
-    memory_order,
+    lies_in,
     name_of,
     same_sizes,
     size_now,
@@ -34,6 +35,7 @@ from .nodes import (
     tensor_inputs,
 )
 from .norms import is_norm
+from .over import LAST
 from .region import Region
 from .steps import STEPS, objection_to
 
@@ -42,8 +44,11 @@ _ALSO_FUSED = {"dropout", "native_dropout", "dropout1d", "dropout2d", "pad", "ro
 _ALSO_FUSED |= {"masked_fill", "softmax", "log_softmax", "softplus", "mish", "elu", "leaky_relu", "hardswish", "prelu"}
 _ALSO_FUSED |= {"repeat", "repeat_interleave", "tile", "double", "int", "long", "bool", "mod", "floordiv", "stack"}
 _LOOK_UPS = {"embedding", "index_select", "gather"}
-_CONVOLUTIONS = {"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"}
 _WRITE_AND_READ = 2
+
+
+class CutShort(Unfusable):
+    """The chain ends where Inductor's kernel would not."""
 
 
 @dataclass(frozen=True)
@@ -54,28 +59,29 @@ class _Cut:
 
 def check_traffic(region: Region, trained: list[Node]) -> None:
     """Raises Unfusable if the chain is better left. `trained` are the inputs that get a gradient."""
-    full = [node for node in region.inputs if _is_full(node, region)]
-    if any(map(is_transposed, full)):
+    full = list(filter(region.is_full, region.inputs))
+    if region.row == LAST and any(map(is_transposed, full)):
         raise Unfusable("the columns of its input are not side by side in memory")
-    cuts = [cut for node in full if (cut := _cut_before(node, region))]
-    cuts += [cut for node in region.outputs if _is_full(node, region) and (cut := _cut_after(node, region))]
+    if region.row != LAST and not all(map(region.lies_well, full)):
+        raise Unfusable("its input has gaps in memory")
+    # Inductor's own statistics of a pooled row cost more than storing the input does, and its backward much more.
+    if region.row.is_pooled and trained:
+        return
+    cuts = [cut for node in full if not region.row.is_pooled and (cut := _cut_before(node, region))]
+    cuts += [cut for node in region.outputs if region.is_full(node) and (cut := _cut_after(node, region))]
     passes = 2 if trained else 1
     # Inductor reads its input again to rotate it, and that and a gradient again to add up a weight's gradient.
     rotates = any(name_of(step) == "rotate" for step in region.steps)
-    sums_rows = any(not _is_full(node, region) for node in trained)
+    sums_rows = any(not region.is_full(node) for node in trained)
     saved = (passes * rotates + 2 * sums_rows) * max(map(_bytes, full), default=0)
     if cuts and passes * sum(cut.bytes for cut in cuts) >= saved:
         reason = max(cuts, key=lambda cut: cut.bytes).reason
-        raise Unfusable(f"{reason}, so more bytes would move than if Inductor fused it all")
+        raise CutShort(f"{reason}, so more bytes would move than if Inductor fused it all")
 
 
 def is_transposed(node: Node) -> bool:
     """Whether its columns lie apart. Inductor stores an element-wise result as it is asked to."""
-    return not has_adjacent_columns(example(node)) and not _is_fused_by_inductor(node)
-
-
-def _is_full(node: Node, region: Region) -> bool:
-    return same_sizes(example(node).shape, region.shape)
+    return not has_adjacent_columns(example(node)) and not is_fused_by_inductor(node)
 
 
 def _bytes(node: Node) -> int:
@@ -89,7 +95,7 @@ def _is_pointwise(name: str) -> bool:
     return any(torch.Tag.pointwise in overload.tags for overload in overloads)
 
 
-def _is_fused_by_inductor(node: Node) -> bool:
+def is_fused_by_inductor(node: Node) -> bool:
     name = name_of(node)
     # x.mul_(y) and x *= y are x * y to it.
     names = {name, name.strip("_"), name.removeprefix("i").replace("true", "")} - {""}
@@ -111,10 +117,10 @@ def _readers(node: Node) -> Iterator[Node]:
             yield user
 
 
-def _why_outside(node: Node) -> str:
+def _why_outside(node: Node, region: Region) -> str:
     if name_of(node) in COPIES:
         return "a copy into another order cannot join its kernel"
-    return objection_to(node) or f"{label_of(node)} cannot join its kernel"
+    return objection_to(node, region.row) or f"{label_of(node)} cannot join its kernel"
 
 
 def _cut_before(operand: Node, region: Region) -> _Cut | None:
@@ -124,15 +130,18 @@ def _cut_before(operand: Node, region: Region) -> _Cut | None:
     if not is_tensor(producer) or _bytes(producer) < _bytes(operand):
         return None
     name, others = name_of(producer), [each for each in _readers(producer) if each not in region.steps]
-    has_bias = name in _CONVOLUTIONS and argument(producer, 2, "bias") is not None
+    has_bias = name in CONVOLUTIONS and argument(producer, 2, "bias") is not None
     # A model looks its tokens up once, and keeps the result for its residual.
     is_looked_up = name in _LOOK_UPS and not others
-    if not (_is_fused_by_inductor(producer) or has_bias or is_looked_up):
+    if not (is_fused_by_inductor(producer) or has_bias or is_looked_up):
         return None
-    reason = "Inductor adds the convolution's bias as it reads" if has_bias else _why_outside(producer)
+    reason = "Inductor adds the convolution's bias as it reads" if has_bias else _why_outside(producer, region)
     if not others:
         return _Cut(_WRITE_AND_READ * _bytes(operand), f"ahead of it, {reason}")
-    # It is stored for the others anyway. If the norm is its first reader, Inductor would not have to read it back.
+    # It is stored for the others anyway. Inductor would not have to read it back for a norm along the last
+    # dimension that is its first reader.
+    if region.row != LAST:
+        return None
     norm = next(filter(is_norm, region.steps))
     is_read_back = min(others) > norm and any(step <= norm and operand in tensor_inputs(step) for step in region.steps)
     return _Cut(_bytes(operand), f"ahead of it, {reason}") if is_read_back else None
@@ -141,10 +150,11 @@ def _cut_before(operand: Node, region: Region) -> _Cut | None:
 def _cut_after(output: Node, region: Region) -> _Cut | None:
     readers = [each for each in _readers(output) if each not in region.steps]
     fused = list(filter(_Reach(region).leads_to_store, readers))
-    if fused:
+    # Inductor makes several kernels of a spatial norm, and each reader's would read the input in the output's place.
+    if fused and (region.row == LAST or len(fused) == len(readers)):
         trips = _WRITE_AND_READ if len(fused) == len(readers) else 1
-        return _Cut(trips * _bytes(output), f"after it, {_why_outside(fused[0])}")
-    if memory_order(example(output)) != region.order and not all(map(_is_fused_by_inductor, readers)):
+        return _Cut(trips * _bytes(output), f"after it, {_why_outside(fused[0], region)}")
+    if not lies_in(example(output), region.order) and not all(map(is_fused_by_inductor, readers)):
         return _Cut(_WRITE_AND_READ * _bytes(output), "a result would have to be copied into another order")
     return None
 
@@ -181,4 +191,4 @@ class _Reach:
 
 
 def _is_light(node: Node) -> bool:
-    return _is_fused_by_inductor(node) or name_of(node) in VIEWS | COMPLEX_VIEWS | SIZE_QUERIES
+    return is_fused_by_inductor(node) or name_of(node) in VIEWS | COMPLEX_VIEWS | SIZE_QUERIES

@@ -1,6 +1,8 @@
 """A whole traced function as one region. Only views, and steps on small operands ahead of a view, stay outside."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from torch.fx import Graph, Node
 
@@ -20,8 +22,9 @@ from .nodes import (
     tensor_inputs,
     value_inputs,
 )
+from .over import LAST, Row, spatial_order
 from .region import Region
-from .steps import ACROSS_COLUMNS, STEPS, translate
+from .steps import ACROSS_COLUMNS, STEPS, row_of, translate
 
 _REARRANGEMENTS = VIEWS | COMPLEX_VIEWS | {"repeat_interleave", "pad"}
 
@@ -42,15 +45,24 @@ def whole_region(graph: Graph) -> Region:
             if source not in steps and not _is_operand(source, largest):
                 steps.add(source)
                 waiting.append(source)
+    reduction = next((step for step in sorted(steps) if name_of(step) in ACROSS_COLUMNS), None)
+    row = (reduction and row_of(reduction)) or LAST
     for step in sorted(steps):
-        translate(step, lambda source: variable(source.name))  # the first that cannot be expressed is named
+        translate(step, lambda source: variable(source.name), row)  # the first that cannot be expressed is named
 
     values = [node for step in sorted(steps) for node in (step, *step.all_input_nodes) if is_tensor(node)]
     shape = example(max(values, key=lambda node: (_elements(node), example(node).ndim))).shape
     for output in outputs:
-        if example(output).ndim != len(shape) or not same_sizes(example(output).shape[:-1], shape[:-1]):
+        if not _has_every_row(example(output).shape, shape, row):
             raise Unfusable(f"cannot express {label_of(output)}: its result does not have one row for each row")
-    return Region(sorted(steps), outputs, shape)
+    order = spatial_order(example(source_of(reduction))) if reduction and row != LAST else None
+    return Region(sorted(steps), outputs, shape, row, order)
+
+
+def _has_every_row(own: Sequence[Any], shape: Sequence[Any], row: Row) -> bool:
+    if row == LAST:
+        return len(own) == len(shape) and same_sizes(own[:-1], shape[:-1])
+    return same_sizes(own, shape) or same_sizes(own, row.shape_of_statistic(shape) or shape)
 
 
 def _behind_views(node: Node) -> Node:
