@@ -72,6 +72,22 @@ class Choosing(FamilyCase):
         self.assertEqual(self.chosen([8], [quick]), [[8], []])
         self.assertEqual(self.chosen([8], [quick], effort="full"), [[], [8]])
 
+    def test_a_free_row_is_served_only_by_one_of_like_length_or_when_both_are_long(self):
+        spec = {"name": "group", "shape": "[N,L,C]", "sizes": {"N": 1, "L": 1, "C": WIDTH}, "dtype": "fp32"}
+        spec |= {"over": "[C/2,L]", "free": "[L]", "norm": "layer"}
+        family = self.family.family_of(spec, self.family.Search("quick", self.db))
+
+        def is_served(length, by, channels=WIDTH):
+            sizes = {"N": ROWS_IN_L2, "L": by, "C": channels}
+            winner = {"name": "group", "pass": "forward", "cache": "cold", "us": 1.0, "sizes": sizes}
+            request = self.family.Request(family, (ROWS_IN_L2, length, WIDTH), self.target)
+            return bool(self.family.choose_points([request], [winner])[0])
+
+        self.assertEqual([is_served(length, by=64) for length in (16, 32, 80, 128)], [False, True, True, False])
+        self.assertTrue(is_served(2**20, by=2**16))
+        self.assertFalse(is_served(64, by=64, channels=2 * WIDTH))
+        self.assertIs(self.family.family_of(spec | {"sizes": {"N": 3, "L": 9, "C": WIDTH}}, family.search), family)
+
 
 class Providing(FamilyCase):
     def test_new_specs_share_one_search_and_later_sizes_need_none(self):

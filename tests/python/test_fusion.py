@@ -191,7 +191,7 @@ class Fusion(FusionCase):
         for reason, function in {
             "more than the last dimension": lambda x: torch.nn.functional.layer_norm(x, x.shape[1:]),
             "float64": lambda x: layer(x.double()),
-            "does not reduce the last dimension": lambda x: x * x.pow(2).mean(1, keepdim=True).rsqrt(),
+            "does not reduce the last dimension": lambda x: x * x.pow(2).mean(0, keepdim=True).rsqrt(),
             "changed in place": overwritten,
             "transpose_": lambda x: layer(x + 1).transpose_(0, 1),
         }.items():

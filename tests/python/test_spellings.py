@@ -280,7 +280,9 @@ class Reporting(SpellingCase):
         class Model(nn.Module):
             def __init__(self):
                 super().__init__()
-                self.blocks = nn.ModuleList([Broken(), nn.Sequential(nn.InstanceNorm1d(5), nn.BatchNorm1d(5))])
+                self.blocks = nn.ModuleList(
+                    [Broken(), nn.Sequential(nn.InstanceNorm1d(5, track_running_stats=True), nn.BatchNorm1d(5))]
+                )
 
             def forward(self, x):
                 return self.blocks[1](self.blocks[0](x)).square().mean()
@@ -289,8 +291,8 @@ class Reporting(SpellingCase):
         self.forget()
         torch.compile(Model(), backend=backend)(*self.rows())
         report = self.backend.report()
-        self.assertEqual([each.modules for each in report.fused], [("blocks.0.parts.first",)])
         self.assertEqual(
-            [each.modules for each in report.left], [("blocks.0.parts.second",), ("blocks.1.0",), ("blocks.1.1",)]
+            [each.modules for each in report.fused], [("blocks.0.parts.first",), ("blocks.0.parts.second",)]
         )
-        self.assertIn("left  blocks.0.parts.second: group_norm is not", str(report))
+        self.assertEqual([each.modules for each in report.left], [("blocks.1.0",), ("blocks.1.1",)])
+        self.assertIn("left  blocks.1.0: instance_norm has running statistics", str(report))

@@ -26,6 +26,7 @@ from .nodes import (
     argument,
     example,
     is_dense_in,
+    is_plain,
     is_tensor,
     lies_in,
     memory_order,
@@ -75,12 +76,11 @@ def _work_of(convolution: Node) -> int:
 
 
 def _tensors(value: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+    return [leaf for leaf in tree_leaves(value) if is_plain(leaf)]
 
 
 def _storages(value: Any) -> set[int]:
-    plain = [each for each in _tensors(value) if each.layout == torch.strided and not each.is_nested]
-    return {each.untyped_storage()._cdata for each in plain}
+    return {each.untyped_storage()._cdata for each in _tensors(value)}
 
 
 def _writes_its_first(node: Node) -> bool:
@@ -124,7 +124,7 @@ class _Layout:
             read = list(map(example, value_inputs(node)))
             if node.op == "output":
                 counts = collections.Counter(storage for value in read for storage in _storages(value))
-                with_gaps = [each for each in _tensors(read) if _has_gaps(each)]
+                with_gaps = [each for each in _tensors(read) if not is_dense_in(each, memory_order(each))]
                 self._own |= counts.keys()
                 self._pinned |= {storage for storage, count in counts.items() if count > 1} | _storages(with_gaps)
             elif _writes_its_first(node):
@@ -145,7 +145,7 @@ class _Layout:
         name = name_of(node)
         if name == "view" and example(node).dtype != example(source_of(node)).dtype:
             return False
-        return name in _TAKE_ANY_ORDER or is_fused_by_inductor(node)
+        return all(map(is_tensor, tensor_inputs(node))) and (name in _TAKE_ANY_ORDER or is_fused_by_inductor(node))
 
     def _has_moved(self, node: Node) -> bool:
         return node in self._eager and not _lie_alike(self._eager[node], example(node))
@@ -239,7 +239,3 @@ class _Layout:
 
     def _copy(self, node: Node, order: list[int], before: Node) -> Node:
         return Inserter(node, before=before)(markers.with_memory_order, node, order)
-
-
-def _has_gaps(value: torch.Tensor) -> bool:
-    return value.layout == torch.strided and not value.is_nested and not is_dense_in(value, memory_order(value))

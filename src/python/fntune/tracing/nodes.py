@@ -94,7 +94,10 @@ def example(node: Node) -> Any:
 
 def is_tensor(node: object) -> bool:
     """Whether this is a node with a plain dense tensor. Subclasses, such as DTensor, are not."""
-    value: Any = example(node) if isinstance(node, Node) else None
+    return isinstance(node, Node) and is_plain(example(node))
+
+
+def is_plain(value: Any) -> bool:
     return type(value) is FakeTensor and value.layout == torch.strided and not value.is_nested
 
 

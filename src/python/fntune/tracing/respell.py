@@ -66,7 +66,7 @@ def _keep_dimension(reduction: Node) -> None:
 def respell_changing_numbers(graph: Graph) -> None:
     """Beside a spatial norm they become tensors, which a kernel can read.
 
-    Dynamo takes a module's factor for changing as soon as the same code has run with another, as for each width of a VAE.
+    Dynamo takes a module's factor for changing once the same code has run with another, as at each width of a VAE.
     """
     shapes = [example(source_of(norm)).shape for norm in filter(is_spatial_norm, graph.nodes)]
     for step in [node for node in graph.nodes if name_of(node) in _ARITHMETIC and is_tensor(node)]:

@@ -261,7 +261,7 @@ def _check_tensors(node: Node, row: Row) -> None:
     allowed = {torch.bool} if name in _COMPARISONS else FLOATS | CODES if name in CASTS else FLOATS
     _require(result.dtype in allowed, f"its result is {result.dtype}")
     if name in ACROSS_COLUMNS:
-        _require(row_of(node), "it reduces neither the last dimension, nor the channels, nor a channel's pixels")
+        _require(row_of(node), "it does not reduce the last dimension, the channels or a channel's pixels")
         _require(row_of(node) == row, "it works on other rows than the norm beside it")
         _require(result.ndim == example(sources[0]).ndim, "it needs keepdim=True")
 
