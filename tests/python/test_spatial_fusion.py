@@ -181,8 +181,8 @@ class NothingIsCopied(SpatialCase):
             kept = y[:, :, -2:].clone()
             return second(F.pad(torch.cat([cache, y], 2), (1, 1, 1, 1, 0, 0))), kept
 
-        # The CPU's convolution works channels last only from about this size.
-        launches, code = self.launches(function, self.image(3, 32, 32, batch=1), self.image(2, 32, 32, batch=1))
+        # The CPU's convolution works channels last only for a batch.
+        launches, code = self.launches(function, self.image(3, 4, 6), self.image(2, 4, 6))
         ((_, written),) = [buffers for kind, buffers in launches if kind == "norm"]
         joined = [buffers[0] for kind, buffers in launches if kind == "convolution"][1]
         self.assertRegex(code, rf"{written} = reinterpret_tensor\({joined},")

@@ -49,8 +49,8 @@ def compile_graph(
         patches = dict(settings)
         if not any(outcome.spec for outcome in fusion.outcomes):
             _restore(originals)
-        elif _has_converted_all(fusion, originals):
-            # Inductor's own pass takes any four dimensions for [N,C,H,W], and the kernels' operands are not.
+        elif _has_laid_out_convolutions(fusion, originals):
+            # Inductor must then keep to those strides. Its own pass takes any four dimensions for [N,C,H,W].
             patches[_LAYOUT_OPTION] = False
         compile_rest: Compiler = downstream or functools.partial(compile_fx, config_patches=patches)
         with concurrent.futures.ThreadPoolExecutor(1) as background:
@@ -65,9 +65,9 @@ def compile_graph(
         _restore(originals)
 
 
-def _has_converted_all(fusion: Fusion, parts: Iterable[GraphModule]) -> bool:
+def _has_laid_out_convolutions(fusion: Fusion, parts: Iterable[GraphModule]) -> bool:
     with_convolutions = [part for part in parts if any(map(is_convolution, part.graph.nodes))]
-    return bool(fusion.converted) and set(with_convolutions) <= set(fusion.converted)
+    return bool(with_convolutions) and set(with_convolutions) <= set(fusion.laid_out)
 
 
 def _copy_of(graph: Graph) -> Graph:

@@ -16,7 +16,7 @@ from .concatenation import store_in_concatenations
 from .convolutions import respell_convolutions
 from .effects import changes_metadata, number_stretches, written_after
 from .examples import mend_examples
-from .layout import lay_out
+from .layout import can_lay_out, lay_out
 from .naming import Names, place_of
 from .nodes import Unfusable, example, label_of, name_of
 from .norms import follows_norm, is_norm, is_spatial_norm
@@ -34,11 +34,12 @@ from .traffic import CutShort, check_traffic
 class Fusion:
     """Edits a module, and the checkpointed parts of it. `failures` says, by name, which specs have no kernel.
 
-    With `may_convert`, convolutions beside a spatial norm may be put channels last. `converted` lists those graphs.
+    With `may_convert`, convolutions beside a spatial norm may be put channels last. `laid_out` lists the graphs
+    whose strides have been settled.
     """
 
     def __init__(self, module: GraphModule, search: Search, failures: Mapping[str, str], may_convert: bool) -> None:
-        self.converted: list[GraphModule] = []
+        self.laid_out: list[GraphModule] = []
         self._may_convert = may_convert
         self.outcomes: list[Outcome] = []
         self.requests: list[Request] = []
@@ -74,16 +75,21 @@ class Fusion:
 
         mend_examples(graph)
         prepare(graph, follows_norm)
-        if has_spatial_norm := any(map(is_spatial_norm, graph.nodes)):
+        if is_laid_out := any(map(is_spatial_norm, graph.nodes)) and can_lay_out(graph):
             respell_changing_numbers(graph)
             respell_convolutions(graph)
             remove_unused(graph)
-            self.converted += [module] * lay_out(graph, may_convert=self._may_convert)
+            lay_out(graph, may_convert=self._may_convert)
+            self.laid_out.append(module)
         stretches = number_stretches(graph)
         for norm in list(filter(is_norm, graph.nodes)):
-            if not norm._erased:
+            if norm._erased:
+                continue
+            if not is_laid_out and is_spatial_norm(norm):
+                self._note([norm], reason="a size in its graph depends on the data")
+            else:
                 self._fuse_or_leave(norm, stretches)
-        if has_spatial_norm:
+        if is_laid_out:
             store_in_concatenations(graph)
         inline_markers(graph)
         graph.lint()

@@ -50,20 +50,17 @@ _PRODUCTS = {"linear", "matmul", "bmm", "baddbmm"}
 _MOST_GROUPED_SHARE = 1 / 3
 
 
-def lay_out(graph: Graph, *, may_convert: bool) -> bool:
-    """Returns whether the convolutions were converted. If not, a norm's result still lies as its input does."""
-    values = [value for node in graph.nodes for value in _tensors(example(node))]
-    if free_unbacked_symbols(values):
-        return False
+def can_lay_out(graph: Graph) -> bool:
+    """Not if a size depends on the data."""
+    return not free_unbacked_symbols([value for node in graph.nodes for value in _tensors(example(node))])
+
+
+def lay_out(graph: Graph, *, may_convert: bool) -> None:
+    """Where the convolutions stay as they are, a norm's result is still made to lie as its input does."""
     convolutions = [node for node in graph.nodes if is_convolution(node) and example(node).ndim in _FORMATS]
     grouped = sum(_work_of(node) for node in convolutions if _is_grouped(node))
-    is_faster = (
-        may_convert
-        and torch.backends.cudnn.enabled
-        and grouped <= _MOST_GROUPED_SHARE * sum(map(_work_of, convolutions))
-    )
+    is_faster = may_convert and grouped <= _MOST_GROUPED_SHARE * sum(map(_work_of, convolutions))
     _Layout(graph).run(set(convolutions) if is_faster else set())
-    return is_faster and bool(convolutions)
 
 
 def _is_grouped(convolution: Node) -> bool:
@@ -169,12 +166,16 @@ class _Layout:
 
     def _convert(self, convolution: Node) -> None:
         insert, value = Inserter(convolution), example(convolution)
-        order = channels_last(value.ndim)
+        order, given = channels_last(value.ndim), (convolution.args, convolution.kwargs)
         for name in "input", "weight":
             if not lies_in(example(operand := setting_of(convolution, name)), order):
                 change_setting(convolution, name, insert("contiguous", operand, memory_format=_FORMATS[value.ndim]))
-        with torch.set_grad_enabled(value.requires_grad):
-            convolution.meta["example_value"] = markers.with_memory_order(value, order)
+        if not self._redo(convolution):
+            with torch.set_grad_enabled(value.requires_grad):
+                convolution.meta["example_value"] = markers.with_memory_order(value, order)
+        elif not lies_in(example(convolution), order):
+            # The library that runs it works channels first, as for fp64 or without cuDNN.
+            convolution.args, convolution.kwargs = given
 
     def _follow(self, node: Node) -> None:
         name, eager = name_of(node), self._eager[node]
