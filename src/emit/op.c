@@ -112,6 +112,7 @@ static const char *op_body(Arena *arena, const Program *program) {
   put_row_steps(&text, program);
   if (spatial) put_sharing(&text, program);
   put_sweeps(&text, program);
+  if (spatial) put_resuming(&text, program);
   return text_string(&text);
 }
 

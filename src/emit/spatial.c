@@ -4,6 +4,7 @@
 
 #include "emit/steps.h"
 #include "lower/profile.h"
+#include "lower/spatial.h"
 
 // The sweeps after which a row's threads meet: those that feed a reduction. A row's own outputs are stored after the
 // last meeting, so they need one.
@@ -23,15 +24,27 @@ static bool starts_from_row(const Program *program) {
   return false;
 }
 
-// The first sweep that loads the operand, or the number of sweeps.
-static int first_sweep(const Program *program, int operand) {
-  for (int sweep = 0; sweep < program->sweeps.count; sweep++) {
-    const StepList *list = &program->sweeps.items[sweep].vector_steps;
-    for (int i = 0; i < list->steps.count; i++) {
-      if (list->steps.items[i].kind == STEP_LOAD && list->steps.items[i].index == operand) return sweep;
-    }
+// A bit for each operand that a sweep reads if it starts afresh, with nothing held from those before.
+static uint64_t fresh_loads(const Program *program, int sweep) {
+  const bool resumes = resumes_from_outputs(program);
+  uint64_t loads = 0;
+  for (int each = resumes ? sweep : 0; each <= sweep; each++) loads |= inputs_of_sweep(program, each);
+  for (const KeptValue *kept = program->kept.items; resumes && kept < program->kept.items + program->kept.count;
+       kept++) {
+    if (kept->sweep < sweep) loads |= 1ULL << output_holding(program, kept);
   }
-  return program->sweeps.count;
+  return loads;
+}
+
+static void put_loads(Text *text, const Program *program) {
+  uint64_t all = 0;
+  text_printf(text, "  static constexpr bool RESUMES = %s;\n", resumes_from_outputs(program) ? "true" : "false");
+  text_put(text, "  static constexpr u64 fresh_loads[] = {");
+  for (int sweep = 0; sweep < program->sweeps.count; sweep++) {
+    text_printf(text, "%s%" PRIu64 "U", sweep ? ", " : "", fresh_loads(program, sweep));
+    all |= inputs_of_sweep(program, sweep);
+  }
+  text_printf(text, "}, ALL_LOADS = %" PRIu64 "U;\n", all);
 }
 
 void put_spatial_constants(Text *text, const Program *program) {
@@ -51,9 +64,7 @@ void put_spatial_constants(Text *text, const Program *program) {
               profile.state_words, profile.row_words, profile.shared_values);
   text_printf(text, "  static constexpr bool LINE_IN_ROW = %s, STARTS_FROM_ROW = %s;\n",
               shape->line_in_row ? "true" : "false", starts_from_row(program) ? "true" : "false");
-  text_put(text, "  static constexpr int first_sweep[] = {");
-  for (int i = 0; i < routine->operands.count; i++) text_printf(text, "%s%d", i ? ", " : "", first_sweep(program, i));
-  text_put(text, "};\n");
+  put_loads(text, program);
 }
 
 // Within a class, C++ has only partial specialisations, which is what T is for.
@@ -76,5 +87,18 @@ void put_sharing(Text *text, const Program *program) {
   text_put(text, "\n  __device__ __forceinline__ static void share(const Row &row, float *values) {\n");
   for (int i = 0; i < program->shared.count; i++)
     text_printf(text, "    values[%d] = %s;\n", i, row_value_text(text->arena, program, program->shared.items[i]));
+  text_put(text, "  }\n");
+}
+
+void put_resuming(Text *text, const Program *program) {
+  if (!resumes_from_outputs(program)) return;
+  text_put(text,
+           "\n  template <int S, class Io, int V>\n"
+           "  __device__ __forceinline__ static void resume(const Io &io, Keep<V> &keep) {\n");
+  for (const KeptValue *kept = program->kept.items; kept < program->kept.items + program->kept.count; kept++) {
+    const Operand *output = routine_operand(program->routine, output_holding(program, kept));
+    text_printf(text, "    if constexpr (S > %d) keep.v%d = %s<the_%s>(io);\n", kept->sweep, kept->node,
+                output->dtype == DTYPE_FP32 ? "load" : "load_bits", output->name);
+  }
   text_put(text, "  }\n");
 }

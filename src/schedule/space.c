@@ -96,8 +96,11 @@ static Values candidate_values(const Workload *workload, const int *on, Axis axi
 }
 
 static bool is_tried(const Workload *workload, const Variant *so_far, Axis axis, int value) {
-  if (axis == AXIS_SCHEDULE) return SCHEDULES[value]->is_spatial == is_spatial(workload->profile->sizes.over);
+  const bool spatial = is_spatial(workload->profile->sizes.over);
+  if (axis == AXIS_SCHEDULE) return SCHEDULES[value]->is_spatial == spatial;
   const Schedule *schedule = variant_schedule(so_far);
+  // One that was pinned for the wrong kind of row makes a single variant, whose refusal says so.
+  if (schedule->is_spatial != spatial) return value == AXES[axis].least;
   return (schedule->is_spatial || is_usual(workload, so_far->on, axis, value)) &&
          schedule->is_usual(workload, so_far, axis, value);
 }

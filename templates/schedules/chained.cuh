@@ -129,19 +129,23 @@ struct Chained {
     }
   }
 
-  // Only the last sweep stores, so an output may overwrite an input.
+  // Unless the op resumes from its outputs, a sweep replays those before it and only the last one stores. So an output
+  // may overwrite an input.
   template <int S>
   __device__ __forceinline__ static void run_chunk(const Slab<K> &slab, Index chunk) {
     constexpr bool LAST = S == Op::SWEEPS - 1, EVICTS = LAST && S > 0;
     const Index turns = slab.count(fnt_slab_turns);
     Batch<K> batch(slab);
     batch.enter(chunk * turns);
-    batch.template fetch<S, EVICTS>();
+    // The loads overlap the wait, unless they are of what the sweep before stores.
+    constexpr bool LOADS_FIRST = S == 0 || !Op::RESUMES;
+    if constexpr (LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], EVICTS>();
 
     RowValues<K> values = {};
     if constexpr (S > 0) {
       if (K::thread() == 0) await_count(counters(slab), S);
       block_sync();
+      if constexpr (!LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], EVICTS>();
       values.read(published(slab));
     } else if constexpr (Op::STARTS_FROM_ROW) {
       Row row = {};
@@ -154,11 +158,12 @@ struct Chained {
 
 #pragma unroll 1
     for (Index turn = 1;; turn++) {
-      batch.template sweep<0, S, /*STORES=*/LAST, EVICTS>(values, slots, sums);
+      if constexpr (Op::RESUMES) batch.template resume<S>(sums);
+      batch.template sweep<Op::RESUMES ? S : 0, S, /*STORES=*/LAST || Op::RESUMES, EVICTS>(values, slots, sums);
       if constexpr (LAST) write_sums_over_lanes(batch, sums);
       if (turn == turns) break;
       batch.enter(chunk * turns + turn);
-      batch.template fetch<S, EVICTS>();
+      batch.template fetch<Op::fresh_loads[S], EVICTS>();
     }
     if constexpr (LAST) write_sums_over_lines(slab, chunk, sums);
     if constexpr (S < Op::MEETINGS) {

@@ -12,7 +12,7 @@ struct OnChip {
     const u32 chunk = block_index() % K::CLUSTER;
     Batch<K> batch(slab);
     batch.enter(chunk);
-    batch.template fetch<Op::SWEEPS - 1, /*EVICTS=*/false>();
+    batch.template fetch<Op::ALL_LOADS, /*EVICTS=*/false>();
     // A block may write to another's shared memory only once that one is running, and is done with the last slab.
     if constexpr (K::CLUSTER > 1) K::PACKED ? cluster_sync_relaxed() : cluster_sync();
 

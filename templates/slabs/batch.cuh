@@ -132,19 +132,27 @@ struct Batch {
   template <int I>
   static constexpr bool CHANGES_BY_STEP = (Op::operands[I].dims & (K::ALONG ? Op::LINE_DIMS : Op::STACK_DIMS)) != 0;
 
-  // Loads all that sweeps up to LAST read, before any is used, so that the latencies overlap.
-  template <int LAST, bool EVICTS>
+  // Loads each operand that LOADS has a bit for, before any is used, so that the latencies overlap.
+  template <u64 LOADS, bool EVICTS>
   __device__ __forceinline__ void fetch() {
 #pragma unroll
     for (int step = 0; step < STEPS; step++) {
       static_for<Op::OPERANDS>([&](auto i) {
         constexpr int I = decltype(i)::value;
-        constexpr bool IS_READ = Op::first_sweep[I] <= LAST, IS_LAST_USE = EVICTS && Op::operands[I].role == STREAMED;
+        constexpr bool IS_READ = LOADS >> I & 1, IS_LAST_USE = EVICTS && Op::operands[I].role != REUSED;
         if constexpr (IS_READ) {
           if (step == 0 || CHANGES_BY_STEP<I>) held[step][I] = read<I, IS_LAST_USE>(step);
         }
       });
     }
+  }
+
+  // Brings back what the sweeps before S kept, from the outputs that they stored.
+  template <int S>
+  __device__ __forceinline__ void resume(OwnSums<K> &sums) {
+#pragma unroll
+    for (int step = 0; step < STEPS; step++)
+      Op::template resume<S>(BatchIo<K, false, false, false>{*this, step, nullptr, sums}, keep[step]);
   }
 
   // Runs sweep S on each vector, after replaying those from FIRST on. `slots` has the states of each slot.
@@ -162,10 +170,14 @@ struct Batch {
 };
 
 template <int I, class Io>
+__device__ __forceinline__ Bits<Io::V> load_bits(const Io &io) {
+  return io.batch.held[Batch<typename Io::K>::template CHANGES_BY_STEP<I> ? io.step : 0][I];
+}
+
+template <int I, class Io>
 __device__ __forceinline__ Vec<Io::V> load(const Io &io) {
   using K = typename Io::K;
-  Vec<Io::V> values =
-      unpack<K::Op::operands[I].dtype>(io.batch.held[Batch<K>::template CHANGES_BY_STEP<I> ? io.step : 0][I]);
+  Vec<Io::V> values = unpack<K::Op::operands[I].dtype>(load_bits<I>(io));
   return LineAccess<K, I>::VARIES ? values : each<same, Io::V>(values.at[0]);
 }
 

@@ -9,11 +9,13 @@ from support import Case
 PLAIN = {"shape": [8, 1024], "dtype": "bf16", "norm": "rms", "weight": True}
 FP8 = PLAIN | {"weight": {"dtype": "fp8_e4m3"}, "quant": {"dtype": "fp8_e4m3", "per": "token"}}
 TRAINED = PLAIN | {"backward": True}
+GROUPED = TRAINED | {"shape": "[N,C,L]", "sizes": {"N": 2, "C": 4, "L": 256}, "norm": "group", "groups": 2}
 # Between them they have each schedule, each kind of copy, clusters, dependent launch and sums over rows.
 KERNELS = {
     "resident": (FP8, "resident threads=64 vector=8 cluster=2 copy=realign"),
     "ring": (PLAIN, "persistent threads=128 vector=8 grid=2 stages=2"),
     "bulk_ring": (TRAINED, "persistent threads=64 vector=8 grid=2 stages=2 cluster=2 copy=bulk launch=dependent"),
+    "onchip_and_chained": (GROUPED, "onchip threads=32 vector=8 cluster=2 lanes=32 steps=1"),
     "streaming": (PLAIN, "streaming threads=64 vector=8 copy=bulk"),
 }
 

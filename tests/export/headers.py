@@ -25,6 +25,18 @@ ADD_RMS = {
 }
 
 
+GROUP_NORM = {
+    "name": "group_norm",
+    "sizes": {"N": 3, "C": 24, "H": 32, "W": 32},
+    "dtype": "fp32",
+    "norm": "group",
+    "groups": 4,
+    "weight": True,
+    "free": "[H,W]",
+    "backward": True,
+}
+
+
 def multiplier(name, factor):
     """The smallest op there is."""
     return {
@@ -96,6 +108,11 @@ class HeaderCase(support.Case):
             includes = ["-isystem", ".", "-isystem", toolkit() / "include"]
             self.call("clang-tidy", "--quiet", checks, *sources, "--", "-std=c11", "-D_DEFAULT_SOURCE", *includes)
         return self.build("-O2", "-D_DEFAULT_SOURCE", *sources, *self.driver_library(), "-lm", "-lpthread")
+
+    def export_group_norm(self, space, channels_last):
+        """The headers of spatial.c."""
+        self.write("layout.h", f"enum {{ CHANNELS_LAST = {int(channels_last)} }};\n")
+        return self.export(GROUP_NORM | {"shape": "[N,H,W,C]" if channels_last else "[N,C,H,W]", "space": space})
 
     def export_multipliers(self):
         """The headers of coexist.c."""

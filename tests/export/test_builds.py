@@ -42,6 +42,10 @@ class BothHeaders:
         self.export({**ADD_RMS, "space": {"schedule": "streaming"}})
         self.build_gpu_program("backward")
 
+    def test_a_spatial_row_builds(self):
+        self.export_group_norm({"schedule": "onchip", "cluster": 2, "steps": 3}, channels_last=self.cubin)
+        self.build_gpu_program("spatial")
+
     def test_headers_share_files_and_names(self):
         self.export_multipliers()
         self.build_gpu_program("coexist")

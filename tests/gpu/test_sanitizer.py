@@ -6,6 +6,7 @@ import unittest
 
 import support
 from export.headers import NVCC, toolkit
+from kernel.harness import one_test_each
 
 SANITIZER = shutil.which("compute-sanitizer") or (NVCC and shutil.which("compute-sanitizer", path=toolkit() / "bin"))
 CLEAN = {
@@ -36,6 +37,16 @@ TILES_AND_CLUSTERS = [
     ("resident", False, (TWO_NORMS, "fp32", 35, 4, 8, 4, "copy=realign launch=dependent")),
     ("streaming", False, (TWO_NORMS, "bf16", 4040, 64, 1, 8, "copy=bulk cluster=4")),
 ]
+
+
+# A shape, and a variant. The chained ones have trees of two levels, and the last one's sizes take the strided kernel.
+GROUP_NORMS = {
+    "cluster": ("[N,C,L]", 256, "onchip threads=64 vector=8 lanes=32 steps=1 cluster=3"),
+    "cluster_channels_last": ("[N,L,C]", 40, "onchip threads=64 vector=8 lanes=3 steps=1 cluster=2"),
+    "chained": ("[N,C,L]", 2048, "chained threads=32 vector=8 lanes=32 steps=1 turns=1 grid=4"),
+    "chained_channels_last": ("[N,L,C]", 1200, "chained threads=32 vector=8 lanes=3 steps=1 turns=2 grid=4"),
+    "strided": ("[N,C,L]", 333, "chained threads=64 vector=8 lanes=16 steps=2 turns=2 grid=4"),
+}
 
 
 def variant(schedule, backward, threads, rows, vector, more=""):
@@ -77,6 +88,26 @@ class Sanitizer(support.Case):
         command += ["--backward"] * backward
         self.call(*command)
         return command
+
+    def group_norm_commands(self, shape, length, variant):
+        sizes = {"N": 2, "C": 24, "L": length}
+        spec = {"shape": shape, "sizes": sizes, "dtype": "bf16", "norm": "group", "groups": 4, "affine": True}
+        spec |= {"activation": "silu", "backward": True}
+        full = [sizes[dim] for dim in shape[1:-1].split(",")]
+        shapes = {"x": full, "grad_y": full, "weight": [sizes["C"]], "bias": [sizes["C"]]}
+        generator = random.Random(0)
+        inputs = self.write("in.json", {name: drawn(generator, *shape) for name, shape in shapes.items()})
+        command = [self.program, "--device", self.device, "run", self.write("spec.json", spec), "--in", inputs]
+        command += ["--out", "out.safetensors", "--variant", variant]
+        return [command, [*command, "--backward"]]
+
+    @one_test_each(list(GROUP_NORMS))
+    def test_a_group_norm_is_clean_when(self, name):
+        for command in self.group_norm_commands(*GROUP_NORMS[name]):
+            self.call(*command)
+            for tool, summary in CLEAN.items():
+                with self.subTest(tool, backward="--backward" in command):
+                    self.assertIn(summary, self.sanitize(tool, command))
 
     def sanitize(self, tool, command, status=0):
         options = "--tool", tool, "--error-exitcode", FOUND_A_FAULT, "--print-limit", 3
