@@ -17,6 +17,15 @@ def across_channels(x):
     return centred / torch.sqrt(centred.pow(2).mean(1, keepdim=True) + 1e-6)
 
 
+def channels_last(x):
+    return x.contiguous(memory_format=torch.channels_last)
+
+
+def kept_channels_last(function):
+    """PyTorch's own InstanceNorm gives channels first, whatever it gets."""
+    return lambda x: channels_last(function(x))
+
+
 class SpatialCase(FusionCase):
     def setUp(self):
         super().setUp()
@@ -32,7 +41,11 @@ class SpatialCase(FusionCase):
 
     def convolution(self, rank=2, **options):
         kind = torch.nn.Conv2d if rank == 2 else torch.nn.Conv3d
-        return kind(CHANNELS, CHANNELS, 3, **({"padding": 1} | options)).to(self.where).requires_grad_(False)
+        return (
+            kind(CHANNELS, CHANNELS, **({"kernel_size": 3, "padding": 1} | options))
+            .to(self.where)
+            .requires_grad_(False)
+        )
 
     def assert_close(self, got, wanted):
         torch.testing.assert_close(got, wanted, rtol=1e-3, atol=1e-3)
@@ -67,9 +80,7 @@ class Chains(SpatialCase):
             with self.subTest(function.__name__):
                 (spec,) = self.fused(function, self.image(grad=True))
                 self.assertEqual((spec["shape"], spec["over"]), ("[N,C,H,W]", first))
-                # PyTorch's own InstanceNorm gives channels first, whatever it gets.
-                in_order = lambda x, function=function: function(x).contiguous(memory_format=torch.channels_last)  # noqa: E731
-                (spec,) = self.fused(in_order, self.image(grad=True).to(memory_format=torch.channels_last))
+                (spec,) = self.fused(kept_channels_last(function), channels_last(self.image(grad=True)))
                 self.assertEqual((spec["shape"], spec.get("over")), ("[N,H,W,C]" if last else "[B,T,H,D]", last))
 
     def test_a_residual_and_the_biases_join_the_next_norm_between_convolutions(self):
@@ -100,18 +111,42 @@ class Chains(SpatialCase):
             (spec,) = self.fused(function, self.image(), self.vector(), self.vector())
             self.assertEqual(list(spec["outputs"]), ["mean", "rstd"])
 
-    def test_one_graph_serves_every_resolution_and_factor(self):
+    def test_one_kernel_serves_every_resolution_and_factor(self):
         first, second = self.convolution(), self.convolution()
 
         def function(x, factor):
             return second(F.group_norm(first(x) / factor, GROUPS))
 
         compiled = self.compiled(function, dynamic=True)
-        for batch, height, width, factor in (2, 5, 6, 1.5), (3, 9, 4, 2.5):
-            x = self.image(height, width, batch=batch)
-            self.assert_close(compiled(x, factor), function(x, factor))
+        for x in self.image(5, 6), self.image(9, 4, batch=3):
+            self.assert_close(compiled(x, 1.5), function(x, 1.5))
         (outcome,) = self.backend.report()
         self.assertEqual(outcome.spec["formula"], ["y = layer_norm((x0 + x1) / x2, 1e-05)"])
+        # PyTorch 2.7 compiles again here, to the same kernel.
+        self.assert_close(compiled(x, 2.5), function(x, 2.5))
+        self.assertEqual({each.spec["name"] for each in self.backend.report()}, {outcome.spec["name"]})
+
+    def test_uneven_padding_and_what_turns_the_conversion_off(self):
+        first, second = self.convolution(), self.convolution(padding=0)
+
+        def function(x):
+            return second(F.pad(F.normalize(first(x), dim=1), (1, 1, 2, 0)))
+
+        self.assertEqual([spec["shape"] for spec in self.fused(function, self.image(grad=True))], ["[B,T,H,D]"])
+        with torch._inductor.config.patch(layout_optimization=False):
+            self.assertEqual([spec["shape"] for spec in self.fused(function, self.image())], ["[N,C,H,W]"])
+        first = self.convolution(groups=2, kernel_size=5, padding=2)
+        self.assertEqual([spec["shape"] for spec in self.fused(function, self.image())], ["[N,C,H,W]"])
+
+    def test_says_why_it_left_one(self):
+        for reason, function in {
+            "gaps in memory": lambda x: F.group_norm(x[:, :, ::2], GROUPS),
+            "group_norm: its result is torch.float64": lambda x: F.group_norm(x.double(), GROUPS),
+            "after it, cannot express mish": lambda x: F.mish(F.normalize(x, dim=1)),
+        }.items():
+            with self.subTest(reason):
+                self.assertEqual(self.fused(function, self.image()), [])
+                self.assertRegex(str(self.backend.report()), f"left .*{reason}")
 
     def test_views_writes_and_results_are_as_in_eager_mode(self):
         first, second = self.convolution(), self.convolution()

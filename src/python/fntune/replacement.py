@@ -13,7 +13,7 @@ from .family import Request, Search, family_of, provide
 from .outcomes import Outcome, record
 from .swapping import FusedLayerNorm, FusedRMSNorm, fuse_in_place, is_fused, wrapped_forwards
 from .target import target_of
-from .tracing.forward import rehearse
+from .tracing.forward import NO_NORM, rehearse
 from .tracing.nodes import Unfusable
 from .tracing.surroundings import Surroundings
 
@@ -151,6 +151,8 @@ class _Survey:
             try:
                 spec = rehearse(module, like, shape)
             except Unfusable as error:
+                if str(error) == NO_NORM:
+                    return NO_NORM
                 reasons.append(str(error))
                 continue
             if "over" in spec:

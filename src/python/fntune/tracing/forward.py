@@ -26,6 +26,8 @@ from .over import LAST
 from .surroundings import Surroundings, is_constant, kind_of
 from .trace import Trace
 
+NO_NORM = "its forward has no norm"
+
 _MOST_TRACES = 32  # of one class with one set of attributes
 
 # A function of the tensor arguments and then the module's tensors, or why there is none.
@@ -183,7 +185,7 @@ def _same_kinds_as(examples: Sequence[torch.Tensor]) -> Callable[[Sequence[torch
 
 def _spec_of(trace: Trace, trained: Sequence[bool], backward: bool) -> dict[str, Any]:
     if not trace.norm_count:
-        raise Unfusable("its forward has no norm")
+        raise Unfusable(NO_NORM)
     spec = trace.describe([], trained, backward=backward, is_by_rows=True)
     region = trace.region
     if region.row != LAST:
