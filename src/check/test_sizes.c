@@ -3,7 +3,7 @@
 #include "base/integers.h"
 
 enum { OUTER_SIZE = 2 };  // of a dimension that does not take the rest
-enum { SHORT_ROW = 256, LONGEST_SMALL_ROW = 4096 };
+enum { FEWEST_PIXELS = OUTER_SIZE * WHOLE_VECTORS, SHORT_ROW = 256, LONGEST_SMALL_ROW = 4096 };
 
 static bool is_free(const Sizes *sizes, int dim) { return sizes->over.free >> dim & 1; }
 
@@ -42,15 +42,14 @@ static int64_t fixed_columns(const Sizes *sizes) { return sizes_columns(sizes) /
 
 Sizes loosened(const Sizes *tuned) {
   Sizes sizes = *tuned;
-  if (fixed_columns(tuned) > LONGEST_SMALL_ROW)
+  if (fixed_columns(tuned) * (tuned->over.free ? FEWEST_PIXELS : 1) > LONGEST_SMALL_ROW)
     sizes.over.free = sizes.over.dims & ~(sizes.over.runs ? 1U << sizes.over.cut_dim : 0);
   return sizes;
 }
 
 static Sizes with_short_rows(const Sizes *tuned) {
   const Sizes sizes = loosened(tuned);
-  return with_pixels(&sizes,
-                     round_up(divide_up(SHORT_ROW, fixed_columns(&sizes)), (int64_t)OUTER_SIZE * WHOLE_VECTORS));
+  return with_pixels(&sizes, round_up(divide_up(SHORT_ROW, fixed_columns(&sizes)), FEWEST_PIXELS));
 }
 
 Sizes with_rows(const Sizes *tuned, int64_t rows) {
