@@ -23,6 +23,7 @@ enum {
   MAX_CLUSTER_BLOCKS = 8,
   MAX_GRID_BLOCKS = 0x7fffffff,
   PORTABLE_SHARED_BYTES = 99 << 10,  // that a block may have on every one
+  PORTABLE_RESIDENT_THREADS = 1536,  // and that a multiprocessor holds
   OLDEST_ARCH = 80,
   FIRST_CLUSTER_ARCH = 90,  // bulk copies and dependent launch came with it
   DEFAULT_ARCH = 90,

@@ -60,8 +60,10 @@ void adapt_launcher(Kernels *kernels, const Scenario *scenario) {
   *point = *kernels->table.points;
   kernels->table.points = point;
   if (scenario->grid) point->grid = scenario->grid;
-  if (scenario->falls_back && point->slabs.turns == 0 && has_kernel(kernels->op, &kernels->variant, fnt_chain_kernel))
+  if (scenario->falls_back && point->slabs.turns == 0 && has_kernel(kernels->op, &kernels->variant, fnt_chain_kernel)) {
     point->slabs.turns = fnt_spare_turns;
+    if (!point->grid) point->grid = fnt_spare_grid;
+  }
   for (int dim = 0; dim < scenario->sizes.rank; dim++) {
     if (scenario->sizes.over.free >> dim & 1) point->slabs.fixed[dim] = 0;
   }

@@ -36,15 +36,29 @@ static uint64_t fresh_loads(const Program *program, int sweep) {
   return loads;
 }
 
+// A bit for each output that a sweep adds up.
+static uint64_t summed_in(const Program *program, int sweep) {
+  const StepList *list = &program->sweeps.items[sweep].vector_steps;
+  uint64_t outputs = 0;
+  for (const Step *step = list->steps.items; step < list->steps.items + list->steps.count; step++) {
+    if (step->kind == STEP_ADD_OVER_ROWS) outputs |= 1ULL << routine_sum(program->routine, step->index);
+  }
+  return outputs;
+}
+
+static void put_masks(Text *text, const Program *program, const char *name, uint64_t (*mask_of)(const Program *, int)) {
+  text_printf(text, "  static constexpr u64 %s[] = {", name);
+  for (int sweep = 0; sweep < program->sweeps.count; sweep++)
+    text_printf(text, "%s%" PRIu64 "U", sweep ? ", " : "", mask_of(program, sweep));
+  text_put(text, "};\n");
+}
+
 static void put_loads(Text *text, const Program *program) {
   uint64_t all = 0;
   text_printf(text, "  static constexpr bool RESUMES = %s;\n", resumes_from_outputs(program) ? "true" : "false");
-  text_put(text, "  static constexpr u64 fresh_loads[] = {");
-  for (int sweep = 0; sweep < program->sweeps.count; sweep++) {
-    text_printf(text, "%s%" PRIu64 "U", sweep ? ", " : "", fresh_loads(program, sweep));
-    all |= inputs_of_sweep(program, sweep);
-  }
-  text_printf(text, "}, ALL_LOADS = %" PRIu64 "U;\n", all);
+  for (int sweep = 0; sweep < program->sweeps.count; sweep++) all |= inputs_of_sweep(program, sweep);
+  text_printf(text, "  static constexpr u64 ALL_LOADS = %" PRIu64 "U;\n", all);
+  put_masks(text, program, "fresh_loads", fresh_loads);
 }
 
 void put_spatial_constants(Text *text, const Program *program) {
@@ -65,6 +79,7 @@ void put_spatial_constants(Text *text, const Program *program) {
   text_printf(text, "  static constexpr bool LINE_IN_ROW = %s, STARTS_FROM_ROW = %s;\n",
               shape->line_in_row ? "true" : "false", starts_from_row(program) ? "true" : "false");
   put_loads(text, program);
+  put_masks(text, program, "summed", summed_in);
 }
 
 // Within a class, C++ has only partial specialisations, which is what T is for.

@@ -128,9 +128,8 @@ static const char *total_text(const Printer *printer, const Step *step) {
 static const char *sum_text(const Printer *printer, int sum) {
   const Routine *routine = printer->program->routine;
   if (!is_spatial(routine->graph.over)) return arena_printf(printer->arena, "%d", sum);
-  int index = 0;
-  while (routine_operand(routine, index)->role != ROLE_SUM || sum-- > 0) index++;
-  return arena_printf(printer->arena, "the_%s", operand_name(printer, index));
+
+  return arena_printf(printer->arena, "the_%s", operand_name(printer, routine_sum(routine, sum)));
 }
 
 static const char *assigned(const Printer *printer, NodeId id, const char *expression) {

@@ -127,6 +127,12 @@ int routine_sum_count(const Routine *routine) {
   return count;
 }
 
+int routine_sum(const Routine *routine, int nth) {
+  int index = 0;
+  while (routine_operand(routine, index)->role != ROLE_SUM || nth-- > 0) index++;
+  return index;
+}
+
 typedef LIST(int) Widths;
 
 // Every group width and period, each of which must divide the row.

@@ -38,6 +38,8 @@ int64_t routine_bytes(const Routine *routine, const Sizes *sizes);
 // The leading dimensions that its ROLE_SUM outputs keep apart.
 unsigned routine_sum_dims(const Routine *routine);
 int routine_sum_count(const Routine *routine);
+// The index of the n-th ROLE_SUM output.
+int routine_sum(const Routine *routine, int nth);
 // A bad-input error unless the routine can run on rows of these sizes.
 bool routine_fits_sizes(const Routine *routine, const char *const *dims, const Sizes *sizes, Error *error);
 // The lines of its formula.

@@ -28,16 +28,19 @@ static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis,
 // Reading again, and a launch to clear the counters.
 static const double READING_AGAIN_COST = 0.12;
 // A ticket and a meeting must be repaid. But the more that is under way at once, the less L2 keeps between sweeps.
-static const SweetSpot CHUNK_COLUMNS = {.least = 64, .most = 256, .per_octave = 0.04};
-static const SweetSpot BATCH_VECTORS = {.least = 4, .most = 8, .per_octave = 0.03};
+static const SweetSpot CHUNK_ELEMENTS = {.least = 16384, .most = 40960, .per_octave = 0.05};
+static const SweetSpot BATCH_BYTES = {.least = 128, .most = 256, .per_octave = 0.03};
+// The grid sets how far a sweep trails. Waiting a little costs less than losing the slab from L2.
+static const double BEST_SHARE_OF_RUNNING = 0.7;
 static const double WRONG_GRID_COST_PER_OCTAVE = 0.02, NEEDLESS_TURNS_COST = 0.3;
 
 static void add_cost(const Estimate *estimate, double *cost) {
   const int *on = estimate->variant->on;
-  const double running = estimate->blocks_per_sm * estimate->workload->gpu->multiprocessors;
+  const double running = BEST_SHARE_OF_RUNNING * estimate->blocks_per_sm * estimate->workload->gpu->multiprocessors;
   const double batches = (double)slab_batches(estimate->variant, estimate->workload->profile);
-  *cost += READING_AGAIN_COST + cost_outside(CHUNK_COLUMNS, estimate->held_columns * on[AXIS_TURNS]) +
-           cost_outside(BATCH_VECTORS, on[AXIS_STEPS]) +
+  *cost += READING_AGAIN_COST +
+           cost_outside(CHUNK_ELEMENTS, estimate->held_columns * on[AXIS_THREADS] * on[AXIS_TURNS]) +
+           cost_outside(BATCH_BYTES, estimate->held_columns * fmax(estimate->workload->profile->streamed_bytes, 1)) +
            WRONG_GRID_COST_PER_OCTAVE * fabs(log2(fmax(on[AXIS_GRID], 1) / running));
   // The launcher would take fewer.
   if (on[AXIS_TURNS] > fmax(1, fmin(batches, slab_count(estimate) * batches / on[AXIS_GRID])))

@@ -42,7 +42,8 @@ static const char *copy_objection(const Variant *variant, const Profile *profile
 
 static const char *ordinary_row_objection(const Variant *variant, const Profile *profile) {
   const int *on = variant->on;
-  if (on[AXIS_LANES] || on[AXIS_STEPS] || on[AXIS_TURNS]) return "lanes, steps and turns are for spatial rows";
+  if (on[AXIS_LANES] || on[AXIS_STEPS] || on[AXIS_TURNS] || on[AXIS_BLOCKS])
+    return "lanes, steps, turns and blocks are for spatial rows";
   const char *objection = block_objection(variant, profile);
   if (!objection) objection = cluster_objection(variant, profile);
   return objection ? objection : copy_objection(variant, profile);

@@ -8,12 +8,16 @@
 
 static const char *objection(const Variant *variant, const Profile *profile) {
   const int *on = variant->on;
-  if (on[AXIS_GRID] > 0 || on[AXIS_TURNS] > 0) return "the onchip schedule has no grid and no turns";
+  if (on[AXIS_TURNS] > 0) return "the onchip schedule has no turns";
   return slab_objection(variant, profile);
 }
 
+// In blocks for each multiprocessor.
+enum { MOST_WAVES_AHEAD = 2 };
+
 static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis, int value) {
-  if (axis == AXIS_GRID || axis == AXIS_TURNS) return value == 0;
+  if (axis == AXIS_TURNS) return value == 0;
+  if (axis == AXIS_GRID) return value <= MOST_WAVES_AHEAD * workload->gpu->multiprocessors;
   if (axis == AXIS_CLUSTER) return value == 1 || workload->gpu->arch >= FIRST_CLUSTER_ARCH;
   if (axis != AXIS_STEPS) return slab_is_usual(workload, so_far, axis, value);
   // The tuned slab fits, with work for every block.

@@ -57,6 +57,8 @@ const char *slab_objection(const Variant *variant, const Profile *profile) {
   if (on[AXIS_LANES] == 0 || on[AXIS_STEPS] == 0) return "a spatial row's schedules need lanes and steps";
   if (on[AXIS_THREADS] % WARP_THREADS != 0 || on[AXIS_THREADS] < on[AXIS_LANES])
     return "threads is not a multiple of 32 that is at least lanes";
+  if (on[AXIS_BLOCKS] * on[AXIS_THREADS] > PORTABLE_RESIDENT_THREADS)
+    return "so many blocks have more threads than some GPUs hold";
   if (!is_power_of_two(on[AXIS_VECTOR])) return "the vector is no power of two";
   if (on[AXIS_STEPS] * (on[AXIS_TURNS] ? on[AXIS_TURNS] : fnt_spare_turns) > MOST_STEPS_A_CHUNK)
     return "steps times turns is over 64";

@@ -56,6 +56,7 @@ bool slab_is_usual(const Workload *workload, const Variant *so_far, Axis axis, i
     case AXIS_VECTOR: return value == workload->aligned_vector || 2 * value == workload->aligned_vector;
     case AXIS_THREADS: return is_among(value, threads, COUNT_OF(threads));
     case AXIS_LANES: return value > 0 && are_usual_lanes(&workload->profile->slab, so_far->on[AXIS_VECTOR], value);
+    case AXIS_BLOCKS: return value == 0;
     case AXIS_STEPS: return is_among(value, steps, COUNT_OF(steps));
     default: return value == AXES[axis].least;
   }
@@ -104,11 +105,11 @@ static const double IDLE_THREADS_COST = 0.5;
 static const double NARROW_VECTOR_COST_PER_OCTAVE = 0.1, MISALIGNED_COST = 0.6;
 // For spilling at all, and in proportion to the share of the registers that spill.
 static const double SPILLING_COST = 0.3, SPILLED_SHARE_COST = 2;
-// What a walker reads of a line at a step. Less than a cache line wastes requests.
-static const double CACHE_LINE_BYTES = 128, UNCOALESCED_COST_PER_OCTAVE = 0.06;
+// What a walker reads of a line at a step. Less than two cache lines wastes requests.
+static const double COALESCED_BYTES = 256, UNCOALESCED_COST_PER_OCTAVE = 0.035;
 // Blocks wait at their meetings, and others must have loads on their way meanwhile.
-static const SweetSpot BLOCKS_PER_SM = {.least = 3, .most = INFINITY, .per_octave = 0.06};
-static const SweetSpot BLOCK_THREADS = {.least = 128, .most = 320, .per_octave = 0.04};
+static const SweetSpot BLOCKS_PER_SM = {.least = 3, .most = INFINITY, .per_octave = 0.04};
+static const SweetSpot BLOCK_THREADS = {.least = 128, .most = 384, .per_octave = 0.04};
 static const SweetSpot LOADED_BYTES_PER_SM = {.least = 2 * BYTES_IN_FLIGHT, .most = INFINITY, .per_octave = 0.06};
 
 // A variant that has no lanes or steps is only asked about to explain an empty space.
@@ -120,7 +121,7 @@ double slab_cost(const Variant *variant, const Workload *workload) {
   if (slab_objection(variant, profile)) return MALFORMED_COST;
   const Estimate estimate = estimate_of(variant, workload);
   const double vector = on[AXIS_VECTOR], bytes = element_bytes(profile);
-  const SweetSpot coalesced = {.least = fmin(CACHE_LINE_BYTES, (double)profile->slab.length * bytes),
+  const SweetSpot coalesced = {.least = fmin(COALESCED_BYTES, (double)profile->slab.length * bytes),
                                .most = INFINITY,
                                .per_octave = UNCOALESCED_COST_PER_OCTAVE};
   double cost = 1 + IDLE_THREADS_COST * (1 / estimate.busy_share - 1);

@@ -114,8 +114,11 @@ void put_kernel(Text *text, const KernelSource *source, int kernel, const char *
   const int threads = kernel == fnt_sum_kernel     ? fnt_sum_threads
                       : kernel == fnt_clear_kernel ? fnt_clear_threads
                                                    : variant_block_threads(variant);
-  text_printf(text, "__launch_bounds__(%d) %s(const %s<%s> __grid_constant__ arguments) {\n", threads, name,
-              spatial ? "SlabArguments" : "Arguments", source->op_name);
+  const int own_kernel = variant->on[AXIS_TURNS] ? fnt_chain_kernel : fnt_row_kernel;
+  const int blocks = kernel == own_kernel ? variant->on[AXIS_BLOCKS] : 0;
+  text_printf(text, blocks ? "__launch_bounds__(%d, %d) " : "__launch_bounds__(%d) ", threads, blocks);
+  text_printf(text, "%s(const %s<%s> __grid_constant__ arguments) {\n", name, spatial ? "SlabArguments" : "Arguments",
+              source->op_name);
   text_printf(text, "  %s(arguments);\n}\n\n",
               (spatial ? slab_kernel_body : row_kernel_body)(text->arena, source, kernel, name));
 }

@@ -34,9 +34,9 @@ typedef struct {
 } Enumeration;
 
 // An axis's usual values depend on those before it here.
-static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,  AXIS_CLUSTER, AXIS_VECTOR, AXIS_THREADS,
-                                       AXIS_LANES,    AXIS_STEPS, AXIS_TURNS,   AXIS_ROWS,   AXIS_LOADS,
-                                       AXIS_STAGES,   AXIS_GRID,  AXIS_LAUNCH};
+static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,   AXIS_CLUSTER, AXIS_VECTOR, AXIS_THREADS,
+                                       AXIS_LANES,    AXIS_STEPS,  AXIS_TURNS,   AXIS_BLOCKS, AXIS_ROWS,
+                                       AXIS_LOADS,    AXIS_STAGES, AXIS_GRID,    AXIS_LAUNCH};
 
 // In columns. One block holds a narrower row with ease.
 enum { NARROWEST_FOR_CLUSTERS = 8192 };
@@ -69,7 +69,8 @@ static bool is_usual(const Workload *workload, const int *on, Axis axis, int val
     case AXIS_LAUNCH: return value == LAUNCH_ORDINARY;
     case AXIS_LANES:
     case AXIS_STEPS:
-    case AXIS_TURNS: return value == 0;
+    case AXIS_TURNS:
+    case AXIS_BLOCKS: return value == 0;
     default: return true;
   }
 }

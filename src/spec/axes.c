@@ -25,6 +25,10 @@ const AxisInfo AXES[AXIS_COUNT] = {
     [AXIS_LANES] = {"lanes", "for a spatial row, threads that lie along the last dimensions", .most = MAX_LANES},
     [AXIS_STEPS] = {"steps", "for a spatial row, vectors that a thread loads at once", .most = MAX_STEPS},
     [AXIS_TURNS] = {"turns", "times that a block of the chained schedule does so", .most = MAX_TURNS},
+    [AXIS_BLOCKS] =
+        {"blocks",
+         "for a spatial row, blocks that a multiprocessor must have registers for; 0 leaves it to the compiler",
+         .most = MAX_RESIDENT_BLOCKS},
 };
 
 const char *axis_value_text(Arena *arena, Axis axis, int value) {

@@ -5,6 +5,8 @@
 #include "schedule/shortlist.h"
 
 enum { HINTED_ONE_IN = 4 };  // of the opening variants
+// A spatial row's kernels may gain a block on each multiprocessor by spilling a few words, so timing decides.
+enum { SPARED_SPILL_BYTES = 96 };
 enum { CLIMB_ORIGINS = 3 };  // the fastest so far, whose neighbours a climb tries
 
 void search_begin(Search *search) {
@@ -76,7 +78,7 @@ bool add_attempt(const Search *search, const Builds *builds, int index, Attempt 
   const Attempt *original = earlier_duplicate(search->result, attempt);
   if (!build.compiled) {
     note_outcome(search, attempt, OUTCOME_NO_COMPILE, build.error.message);
-  } else if (build.spilled_bytes > 0) {
+  } else if (build.spilled_bytes > (is_spatial(search->plan->task.sizes.over) ? SPARED_SPILL_BYTES : 0)) {
     note_outcome(search, attempt, OUTCOME_SPILLS,
                  arena_printf(search->arena, "%d bytes do not fit in registers", build.spilled_bytes));
   } else if (original) {

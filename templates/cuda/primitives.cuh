@@ -172,6 +172,8 @@ __device__ __forceinline__ void store_global_evicting(char *at, const u32 *w) {
   }
 }
 
+__device__ __forceinline__ void prefetch_to_l2(const char *at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
+
 // Counters in global memory, by which blocks work together. The first two add 1 and return the count before.
 __device__ __forceinline__ u64 take_ticket(u64 *counter) { return atomicAdd(counter, 1ULL); }
 
@@ -310,4 +312,31 @@ __device__ __forceinline__ void mbarrier_wait(int mbarrier, int parity) {
                  : "r"(shared_address(mbarrier)), "r"(parity)
                  : "memory");
   }
+}
+
+// The two halves of cluster_sync_relaxed.
+__device__ __forceinline__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+__device__ __forceinline__ void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+// An inbox is an mbarrier that counts the bytes which a cluster's blocks send to this one. Unlike cluster_sync, it
+// does not first wait for the thread's stores to global memory.
+__device__ __forceinline__ void inbox_init(int mbarrier) {
+  asm volatile(
+      "mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(shared_address(mbarrier))
+      : "memory");
+}
+
+__device__ __forceinline__ void inbox_expect(int mbarrier, int bytes) { mbarrier_arrive_expect_tx(mbarrier, bytes); }
+
+__device__ __forceinline__ void send_to_peer(int rank, int offset, float value, int mbarrier) {
+  asm volatile(
+      "{.reg .b32 a, m; mapa.shared::cluster.u32 a, %0, %1; mapa.shared::cluster.u32 m, %3, %1;"
+      " st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [a], %2, [m];}" ::"r"(shared_address(offset)),
+      "r"(rank), "r"(bits_of(value)), "r"(shared_address(mbarrier))
+      : "memory");
+}
+
+// Every thread calls it, and those that read the inbox wait.
+__device__ __forceinline__ void inbox_wait(int mbarrier, int parity, bool reads) {
+  if (reads) mbarrier_wait(mbarrier, parity);
 }

@@ -128,6 +128,9 @@ inline void store_global_evicting(char *at, const u32 *w) {
   store_global<BYTES>(at, w);
 }
 
+// It reads, so that the sanitiser sees an address outside the operand.
+inline void prefetch_to_l2(const char *at) { static_cast<void>(*static_cast<const volatile char *>(at)); }
+
 // Blocks run one at a time, as on the busiest of GPUs, so one that had to wait would wait for ever.
 inline u64 take_ticket(u64 *counter) { return (*counter)++; }
 inline u64 count_arrival(u64 *counter) { return (*counter)++; }
@@ -174,3 +177,11 @@ inline void mbarrier_wait(int mbarrier, int parity) { fnt_emulator->mbarrier_wai
 inline void tma_load(int offset, const char *from, int bytes, int mbarrier) {
   fnt_emulator->tma_load(offset, aligned<16>(from), bytes, mbarrier);
 }
+
+// A cluster's blocks change places only at its barrier, so an inbox is awaited there.
+inline void cluster_arrive() {}
+inline void cluster_wait() { cluster_sync(); }
+inline void inbox_init(int /*mbarrier*/) {}
+inline void inbox_expect(int /*mbarrier*/, int /*bytes*/) {}
+inline void send_to_peer(int rank, int offset, float value, int /*mbarrier*/) { store_to_peer(rank, offset, value); }
+inline void inbox_wait(int /*mbarrier*/, int /*parity*/, bool /*reads*/) { cluster_sync(); }

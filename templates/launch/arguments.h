@@ -20,6 +20,7 @@ enum {
   fnt_slab_strips_divider,
   fnt_slab_slabs,
   fnt_slab_is_held,  // whether the onchip kernel takes the call
+  fnt_slab_ahead,    // slabs by which it fetches to L2 ahead of itself; 0 for none
   fnt_slab_turns,    // batches in a chunk
   fnt_slab_chunks,   // in a slab
   fnt_slab_chunks_divider,

@@ -50,7 +50,7 @@ static inline void fnt_count_slabs(const fnt_point *point, const int64_t *sizes,
   const int64_t batches = fnt_divide_up(slabs->line_in_row ? lines * strips : lines, slabs->batch);
   const int is_held = slabs->turns == 0 && batches <= point->cluster;
   // A small call takes fewer turns, so that it still has work for every block that can run.
-  const int64_t grid = point->grid ? point->grid : (int)fnt_spare_grid;
+  const int64_t grid = slabs->turns ? point->grid : (int)fnt_spare_grid;
   const int64_t most_turns = is_held ? 1 : slabs->turns ? slabs->turns : (int)fnt_spare_turns;
   const int64_t turns = fnt_larger(fnt_smaller(fnt_smaller(most_turns, batches), count * batches / grid), 1);
   const int64_t chunks = fnt_divide_up(batches, turns);
@@ -63,6 +63,7 @@ static inline void fnt_count_slabs(const fnt_point *point, const int64_t *sizes,
   words[fnt_slab_outer] = outer;
   words[fnt_slab_slabs] = count;
   words[fnt_slab_is_held] = is_held;
+  words[fnt_slab_ahead] = point->grid / point->cluster;
   words[fnt_slab_turns] = turns;
   words[fnt_slab_chunks] = chunks;
   words[fnt_slab_chunks_divider] = fnt_divider(chunks);

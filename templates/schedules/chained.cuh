@@ -133,7 +133,10 @@ struct Chained {
   // may overwrite an input.
   template <int S>
   __device__ __forceinline__ static void run_chunk(const Slab<K> &slab, Index chunk) {
-    constexpr bool LAST = S == Op::SWEEPS - 1, EVICTS = LAST && S > 0;
+    constexpr bool LAST = S == Op::SWEEPS - 1, EVICTS = LAST && S > 0, STORES = LAST || Op::RESUMES;
+    constexpr int FIRST = Op::RESUMES ? S : 0;
+    // The others are in L2 if they can be.
+    constexpr u64 NEW_LOADS = Op::fresh_loads[S] & ~(S > 0 ? Op::fresh_loads[MOST<S - 1, 0>] : 0);
     const Index turns = slab.count(fnt_slab_turns);
     Batch<K> batch(slab);
     batch.enter(chunk * turns);
@@ -158,14 +161,15 @@ struct Chained {
 
 #pragma unroll 1
     for (Index turn = 1;; turn++) {
+      if (turn < turns) prefetch_batch<K, NEW_LOADS>(slab, chunk * turns + turn);
       if constexpr (Op::RESUMES) batch.template resume<S>(sums);
-      batch.template sweep<Op::RESUMES ? S : 0, S, /*STORES=*/LAST || Op::RESUMES, EVICTS>(values, slots, sums);
-      if constexpr (LAST) write_sums_over_lanes(batch, sums);
+      batch.template sweep<FIRST, S, STORES, EVICTS>(values, slots, sums);
+      write_sums_over_lanes<S>(batch, sums);
       if (turn == turns) break;
       batch.enter(chunk * turns + turn);
       batch.template fetch<Op::fresh_loads[S], EVICTS>();
     }
-    if constexpr (LAST) write_sums_over_lines(slab, chunk, sums);
+    write_sums_over_lines<S>(slab, chunk, sums);
     if constexpr (S < Op::MEETINGS) {
       if (climb<S>(slab, chunk, slots, totals)) publish<S>(slab, totals);
     }

@@ -7,14 +7,16 @@ struct OnChip {
   using Index = typename K::Index;
   using Meet = Meeting<K>;
 
-  __device__ __forceinline__ static void run_slab(const SlabArguments<Op> &arguments, Index number) {
+  __device__ __forceinline__ static void run_slab(const SlabArguments<Op> &arguments, Index number, u32 &meetings) {
     const Slab<K> slab(arguments, number);
     const u32 chunk = block_index() % K::CLUSTER;
     Batch<K> batch(slab);
     batch.enter(chunk);
     batch.template fetch<Op::ALL_LOADS, /*EVICTS=*/false>();
-    // A block may write to another's shared memory only once that one is running, and is done with the last slab.
-    if constexpr (K::CLUSTER > 1) K::PACKED ? cluster_sync_relaxed() : cluster_sync();
+    // Registers hold too few slabs to keep memory busy while those are computed, so a later one is fetched to L2.
+    const Index ahead = slab.count(fnt_slab_ahead);
+    if (ahead > 0 && number + ahead < slab.count(fnt_slab_slabs))
+      prefetch_batch<K, Op::ALL_LOADS>(Slab<K>(arguments, number + ahead), chunk);
 
     typename Op::Row row = {};
     RowValues<K> values = {};
@@ -27,9 +29,11 @@ struct OnChip {
     static_for<Op::SWEEPS>([&](auto s) {
       constexpr int S = decltype(s)::value;
       batch.template sweep<S, S, /*STORES=*/true, /*EVICTS=*/false>(values, slots, sums);
+      write_sums_over_lanes<S>(batch, sums);
+      write_sums_over_lines<S>(slab, chunk, sums);
       if constexpr (S < Op::MEETINGS) {
         Meet::template merge_block<S>(slots, totals);
-        if constexpr (K::CLUSTER > 1) Meet::template merge_cluster<S>(totals);
+        if constexpr (K::CLUSTER > 1) Meet::template merge_cluster<S>(totals, meetings++);
         if (Meet::is_owner()) Meet::template settle<S>(Meet::row_io(slab, chunk == 0), row, totals);
       }
       if constexpr (S + 1 < Op::SWEEPS) {
@@ -38,13 +42,15 @@ struct OnChip {
         values.read(Meet::shared_values());
       }
     });
-    write_sums_over_lanes(batch, sums);
-    write_sums_over_lines(slab, chunk, sums);
   }
 
   __device__ __forceinline__ static void run(const SlabArguments<Op> &arguments) {
     if constexpr (K::DEPENDENT) griddep_wait_then_launch_dependents();
-    if constexpr (K::CLUSTER == 1 || SINCE_SM90)
-      for_each_block<K>(arguments.word[fnt_slab_slabs], K::CLUSTER, [&](Index slab) { run_slab(arguments, slab); });
+    if constexpr (K::CLUSTER == 1 || SINCE_SM90) {
+      if constexpr (K::CLUSTER > 1 && Op::MEETINGS > 0) Meet::open_inbox();
+      u32 meetings = 0;
+      for_each_block<K>(arguments.word[fnt_slab_slabs], K::CLUSTER,
+                        [&](Index slab) { run_slab(arguments, slab, meetings); });
+    }
   }
 };

@@ -169,6 +169,22 @@ struct Batch {
   }
 };
 
+// Starts a batch's streamed inputs on their way to L2, where they need no registers while they wait.
+template <class K, u64 LOADS>
+__device__ __forceinline__ void prefetch_batch(const Slab<K> &slab, typename K::Index number) {
+  Batch<K> batch(slab);
+  batch.enter(number);
+#pragma unroll
+  for (int step = 0; K::PACKED && step < K::STEPS; step++) {
+    static_for<K::Op::OPERANDS>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      if constexpr (LOADS >> I & 1 && K::Op::operands[I].role == STREAMED) {
+        if (batch.exists(step) && slab.origin.template has<I>()) prefetch_to_l2(batch.template address<I>(step));
+      }
+    });
+  }
+}
+
 template <int I, class Io>
 __device__ __forceinline__ Bits<Io::V> load_bits(const Io &io) {
   return io.batch.held[Batch<typename Io::K>::template CHANGES_BY_STEP<I> ? io.step : 0][I];

@@ -120,19 +120,36 @@ struct Meeting {
         });
   }
 
-  // Each block sends its states to all, so none reads another's memory and any may end first. Sweeps alternate between
-  // the inbox's halves, since a block can be one ahead of another.
+  // The inbox's halves take turns, since a block can be one meeting ahead of another. Each has an mbarrier, among the
+  // schedule's words, which counts the bytes that arrive.
+  __device__ __forceinline__ static int mbarrier_of(u32 meeting) { return meeting % 2 * sizeof(u64); }
+
+  __device__ __forceinline__ static void open_inbox() {
+    if (K::thread() == 0) {
+      inbox_init(mbarrier_of(0));
+      inbox_init(mbarrier_of(1));
+    }
+    cluster_arrive();
+  }
+
+  // Each block sends its states to all, so none reads another's memory. `meeting` counts the block's earlier ones.
   template <int S>
-  __device__ __forceinline__ static void merge_cluster(States<Op> &totals) {
+  __device__ __forceinline__ static void merge_cluster(States<Op> &totals, u32 meeting) {
     const auto place = [&](int word, int block) {
-      return INBOX + S % 2 * INBOX_HALF + (word * K::CLUSTER + block) * K::ROWS + row();
+      return INBOX + meeting % 2 * INBOX_HALF + (word * K::CLUSTER + block) * K::ROWS + row();
     };
+    if (meeting == 0) cluster_wait();  // until every inbox is open
     for (int peer = K::thread() % TEAM; K::thread() < K::ROWS * TEAM && peer < K::CLUSTER; peer += TEAM) {
       totals.template each_word<S>([&](int word, float value) {
-        store_to_peer(peer, BYTES_OF<FP32> * place(word, block_index() % K::CLUSTER), value);
+        send_to_peer(peer, BYTES_OF<FP32> * place(word, block_index() % K::CLUSTER), value, mbarrier_of(meeting));
       });
     }
-    cluster_sync();
+    int words = 0;
+    totals.template each_word<S>([&](int /*word*/, float /*value*/) { words++; });
+    // With no states to send, a meeting is only there to order a row's loads before its stores.
+    if (words == 0) return cluster_sync();
+    if (K::thread() == 0) inbox_expect(mbarrier_of(meeting), BYTES_OF<FP32> * words * K::CLUSTER * K::ROWS);
+    inbox_wait(mbarrier_of(meeting), meeting / 2 % 2, is_in_teams_warp());
     if (!is_owner()) return;
     totals.template merge<S, 1, K::CLUSTER>([](int) { return true; },
                                             [&](int block, int word) { return *floats(place(word, block)); });

@@ -21,7 +21,7 @@ template <int I, class Io, class A, class B>
 __device__ __forceinline__ void add_over_rows(const Io &io, const A &a, const B &b) {
   using K = typename Io::K;
   using Partials = PartialSums<K, I>;
-  if constexpr (!Io::STORES) return;
+  if constexpr (!Io::ACCUMULATES) return;
   const Vec<Io::V> first = each<same, Io::V>(a), second = each<same, Io::V>(b);
   const int count = io.batch.count(io.step);
   if constexpr (Partials::FOLDS_LINES) {
@@ -44,12 +44,12 @@ __device__ __forceinline__ void add_over_rows(const Io &io, const Vec<Io::V> &te
   add_over_rows<I>(io, terms, 1.0F);
 }
 
-// After a batch's last sweep. Every lane of the warp must call it.
-template <class K>
+// After sweep S of a batch. Every lane of the warp must call it.
+template <int S, class K>
 __device__ __forceinline__ void write_sums_over_lanes(const Batch<K> &batch, OwnSums<K> &sums) {
   static_for<K::Op::OPERANDS>([&](auto i) {
     constexpr int I = decltype(i)::value;
-    if constexpr (PartialSums<K, I>::FOLDS_LANES) {
+    if constexpr (PartialSums<K, I>::FOLDS_LANES && K::Op::summed[S] >> I & 1) {
 #pragma unroll
       for (int step = 0; step < (K::ALONG ? 1 : K::STEPS); step++) {
         const float total = warp_reduce<Sum, K::LANES>(sums.over_lanes[I][step]);
@@ -61,13 +61,13 @@ __device__ __forceinline__ void write_sums_over_lanes(const Batch<K> &batch, Own
   });
 }
 
-// After a chunk's last sweep: adds up the walkers' sums, in order. The whole block must call it.
-template <class K>
+// After sweep S of a chunk: adds up the walkers' sums, in order. The whole block must call it.
+template <int S, class K>
 __device__ __forceinline__ void write_sums_over_lines(const Slab<K> &slab, typename K::Index chunk,
                                                       const OwnSums<K> &sums) {
   static_for<K::Op::OPERANDS>([&](auto i) {
     constexpr int I = decltype(i)::value;
-    if constexpr (PartialSums<K, I>::FOLDS_LINES) {
+    if constexpr (PartialSums<K, I>::FOLDS_LINES && K::Op::summed[S] >> I & 1) {
       float *exchange = Meeting<K>::floats(Meeting<K>::EXCHANGE);
       block_sync();
 #pragma unroll

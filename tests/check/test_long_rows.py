@@ -10,7 +10,7 @@ LONG_ROW = {"norm": "layer", "weight": False, "free": "[D]"}
 
 # One build has all the faults. The number of chunks says which one the 700th has, and shorter rows have none.
 NONE, DROPPED, COUNTED_TWICE, STORED_WRONGLY = range(4)
-SWEEP = "batch.template sweep<0, S, /*STORES=*/LAST, EVICTS>(values, slots, sums);"
+SWEEP = "batch.template sweep<FIRST, S, STORES, EVICTS>(values, slots, sums);"
 FAULTY_SWEEP = f"""
   const int fault = chunk == 700 ? slab.count(fnt_slab_chunks) - {CHUNKS} : {NONE};
   if (LAST && fault == {STORED_WRONGLY}) values.of[0].at[0] += 0.05F;

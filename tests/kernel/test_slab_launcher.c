@@ -10,7 +10,7 @@
   "2, "                                                                                                              \
   "'weight': true, 'free': '[H,W]'}"
 // Each takes 1024 elements a batch, which is one row.
-#define ONCHIP "onchip threads=64 vector=8 lanes=32 steps=2"
+#define ONCHIP "onchip threads=64 vector=8 lanes=16 steps=2"
 #define CHAINED "chained threads=64 vector=8 lanes=16 steps=2 turns=4 grid=8"
 #define CLUSTER "onchip threads=64 vector=8 lanes=32 steps=1 cluster=2"
 
