@@ -23,6 +23,8 @@ Compiler = Callable[[GraphModule, Sequence[Any]], Any]
 
 _SEARCH_OPTION = "fntune.search"
 _LAYOUT_OPTION = "layout_optimization"
+# Inductor counts no memory for a concatenation that is being filled. Free to reorder, it keeps them all alive at once.
+_IN_PROGRAM_ORDER = {"reorder_for_peak_memory": False, "reorder_for_locality": False}
 
 
 def compile_graph(
@@ -52,6 +54,8 @@ def compile_graph(
         elif _has_laid_out_convolutions(fusion, originals):
             # Inductor must then keep to those strides. Its own pass takes any four dimensions for [N,C,H,W].
             patches[_LAYOUT_OPTION] = False
+        if fusion.shares_concatenations:
+            patches = _IN_PROGRAM_ORDER | patches
         compile_rest: Compiler = downstream or functools.partial(compile_fx, config_patches=patches)
         with concurrent.futures.ThreadPoolExecutor(1) as background:
             searching = background.submit(provide, fusion.requests)

@@ -11,12 +11,16 @@ from .nodes import Inserter, argument, example, is_tensor, name_of, replace_uses
 from .tidy import remove_unused
 
 
-def store_in_concatenations(graph: Graph) -> None:
-    """Inductor does that only for a result that it has not yet had to lay out, as it must for any view of it."""
+def store_in_concatenations(graph: Graph) -> bool:
+    """Inductor does that only for a result that it has not yet had to lay out, as it must for any view of it.
+
+    Returns whether any other reader now reads a concatenation.
+    """
     for node in list(graph.nodes):
         if (original := _behind_permutations(node)) and undisturbed([original, node]):
             replace_uses(node, original)
     remove_unused(graph)
+    is_shared = False
     for cat in [node for node in graph.nodes if name_of(node) == "cat" and is_tensor(node)]:
         parts, dim = source_of(cat), argument(cat, 1, "dim", 0)
         if not isinstance(parts, list | tuple) or not isinstance(dim, int) or not all(map(is_tensor, parts)):
@@ -28,7 +32,9 @@ def store_in_concatenations(graph: Graph) -> None:
             before, after = sum(lengths[:place]), sum(lengths[place + 1 :])
             is_placed = isinstance(before, int) and isinstance(after, int)
             if is_placed and _is_result(part) and parts.count(part) == 1 and _may_share(part, cat):
-                _read_from(cat, part, (*[slice(None)] * (dim % example(cat).ndim), slice(before, -after or None)))
+                index = (*[slice(None)] * (dim % example(cat).ndim), slice(before, -after or None))
+                is_shared |= _read_from(cat, part, index)
+    return is_shared
 
 
 def _behind_permutations(node: Node) -> Node | None:
@@ -53,8 +59,8 @@ def _may_share(part: Node, cat: Node) -> bool:
     return len(part.users) > 1 and undisturbed([part, cat]) and not written_after(cat, [part, cat])
 
 
-def _read_from(cat: Node, part: Node, index: tuple[slice, ...]) -> None:
-    """The part's other readers get their values from the concatenation, and so move below it."""
+def _read_from(cat: Node, part: Node, index: tuple[slice, ...]) -> bool:
+    """The part's other readers get their values from the concatenation, and so move below it, unless it needs them."""
     early: dict[Node, None] = {}
     node = part.next
     while node is not cat:
@@ -62,9 +68,10 @@ def _read_from(cat: Node, part: Node, index: tuple[slice, ...]) -> None:
             early[node] = None
         node = node.next
     if any(source in early for source in cat.all_input_nodes):
-        return
+        return False
     following, parts = cat.next, (cat.args, cat.kwargs)
     replace_uses(part, Inserter(part, before=following)(operator.getitem, cat, index))
     cat.args, cat.kwargs = parts
     for node in early:
         following.prepend(node)
+    return True

@@ -40,6 +40,7 @@ class Fusion:
 
     def __init__(self, module: GraphModule, search: Search, failures: Mapping[str, str], may_convert: bool) -> None:
         self.laid_out: list[GraphModule] = []
+        self.shares_concatenations = False  # between a kernel's result and its other readers
         self._may_convert = may_convert
         self.outcomes: list[Outcome] = []
         self.requests: list[Request] = []
@@ -90,7 +91,7 @@ class Fusion:
             else:
                 self._fuse_or_leave(norm, stretches)
         if is_laid_out:
-            store_in_concatenations(graph)
+            self.shares_concatenations |= store_in_concatenations(graph)
         inline_markers(graph)
         graph.lint()
         module.recompile()

@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves
 
 from . import markers
 from .convolutions import change_setting, is_convolution, setting_of, weight_of
-from .effects import is_barrier, may_write
+from .effects import is_barrier, may_write, undisturbed
 from .nodes import (
     COPIES,
     JOINS,
@@ -186,7 +186,9 @@ class _Layout:
                 node.meta["example_value"] = example(source_of(node))
         elif not (self._takes_any_order(node) and self._redo(node)):
             for source in filter(self._has_moved, tensor_inputs(node)):
-                node.replace_input_with(source, self._copy(source, memory_order(self._eager[source]), before=node))
+                # Made at once, a copy does not keep alive all that its original was cut from.
+                place = source.next if undisturbed([source, node.prev]) and not is_barrier(node.prev) else node
+                node.replace_input_with(source, self._copy(source, memory_order(self._eager[source]), before=place))
 
     def _redo(self, node: Node) -> bool:
         eager = self._eager[node]
