@@ -32,7 +32,7 @@ static bool pick_variant(Arena *arena, const Options *options, const DeviceInfo 
   }
   const int nearest = fnt_point_for(&(fnt_routine){.rank = problem->rank, .point_count = won.count, .points = points},
                                     plan->task.sizes.of);
-  const Winner *winner = nearest < 0 ? NULL : won.items[nearest].winner;
+  const Winner *winner = nearest < 0 || won.count == 0 ? NULL : won.items[nearest].winner;
   *variant = winner ? won.items[nearest].variant : plan->ranked.items[0];
   const char *origin = winner ? choice_origin(arena, &won.items[nearest]) : "the default variant";
   if (winner && problem->over.free)

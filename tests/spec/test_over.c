@@ -4,9 +4,8 @@
 
 #define IMAGE "'shape': '[N,C,H,W]', 'sizes': {'N': 2, 'C': 12, 'H': 5, 'W': 7}, 'dtype': 'bf16'"
 #define GROUP "{" IMAGE ", 'norm': 'group', 'groups': 4, 'affine': true}"
-#define BY_FORMULA                                                                                                \
-  "{" IMAGE ", 'over': '[C/4,H,W]', 'inputs': {'x': true, 'w': '[C]'}, 'formula': 'y = x * w', 'outputs': {'y': " \
-            "true}}"
+#define PRODUCT "'inputs': {'x': true, 'w': '[C]'}, 'formula': 'y = x * w', 'outputs': {'y': true}"
+#define BY_FORMULA "{" IMAGE ", 'over': '[C/4,H,W]', " PRODUCT "}"
 #define AS_LAYER "norm=layer|groups=null|"
 
 static const char *group_key(const char *changes) { return key_of(problem_of(GROUP, changes), FORWARD); }
