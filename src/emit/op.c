@@ -138,3 +138,9 @@ bool kernel_op(Arena *arena, const Routine *routine, const Sizes *sizes, KernelO
 void put_op(Text *text, const KernelOp *op, const char *op_name) {
   text_printf(text, "struct %s {\n%s};\n\n", op_name, op->body);
 }
+
+KernelOp op_for_tuned_sizes(const KernelOp *op, int arch) {
+  KernelOp lean = *op;
+  lean.is_for_tuned_sizes = arch >= FIRST_CLUSTER_ARCH;
+  return lean;
+}

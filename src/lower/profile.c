@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "lower/lower.h"
+#include "lower/spatial.h"
 
 // The largest that divides it.
 static int64_t power_of_two_in(int64_t number) { return number & -number; }
@@ -71,6 +72,11 @@ static void count_spatial(const Program *program, Profile *profile) {
     profile->row_words += values_made(&program->sweeps.items[sweep].row_steps);
   }
   profile->row_words = (int)larger(profile->row_words, 1);
+  const uint64_t last_inputs = inputs_of_sweep(program, program->sweeps.count - 1);
+  for (int i = 0; i < program->routine->operands.count; i++) {
+    if (last_inputs >> i & 1 && program->uses[i] == USE_STREAMED)
+      profile->last_streamed_bytes += DTYPES[routine_operand(program->routine, i)->dtype].bytes;
+  }
   for (int i = 0; i < program->kept.count; i++) {
     const Node node = graph_node(&program->graph, program->kept.items[i].node);
     profile->kept_bytes += DTYPES[node.op == OP_ROUND ? node.index : DTYPE_FP32].bytes;

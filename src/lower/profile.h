@@ -26,6 +26,7 @@ typedef struct {
   int state_words;               // the most that the reductions of one sweep have
   int row_words, shared_values;  // all of a row's values, and those that the threads get
   int kept_bytes;                // of one column, from sweep to sweep
+  int last_streamed_bytes;       // of one column, in the inputs that the last sweep reads
 } Profile;
 
 // The words of state that a reduction has in templates/slabs/states.cuh.

@@ -4,8 +4,9 @@
 #include <stddef.h>
 
 #include "base/integers.h"
+#include "schedule/schedule.h"
 #include "schedule/slab.h"
-#include "schedule/slab_model.h"
+#include "schedule/slab_estimates.h"
 
 static const char *objection(const Variant *variant, const Profile *profile) {
   const int *on = variant->on;
@@ -25,7 +26,7 @@ static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis,
   }
 }
 
-// Reading again, and a launch to clear the counters.
+// For each sweep after the first, and once for the launch that clears the counters.
 static const double READING_AGAIN_COST = 0.12;
 // A ticket and a meeting must be repaid. But the more that is under way at once, the less L2 keeps between sweeps.
 static const SweetSpot CHUNK_ELEMENTS = {.least = 16384, .most = 40960, .per_octave = 0.05};
@@ -38,7 +39,7 @@ static void add_cost(const Estimate *estimate, double *cost) {
   const int *on = estimate->variant->on;
   const double running = BEST_SHARE_OF_RUNNING * estimate->blocks_per_sm * estimate->workload->gpu->multiprocessors;
   const double batches = (double)slab_batches(estimate->variant, estimate->workload->profile);
-  *cost += READING_AGAIN_COST +
+  *cost += READING_AGAIN_COST * (double)larger(estimate->workload->profile->sweeps - 1, 1) +
            cost_outside(CHUNK_ELEMENTS, estimate->held_columns * on[AXIS_THREADS] * on[AXIS_TURNS]) +
            cost_outside(BATCH_BYTES, estimate->held_columns * fmax(estimate->workload->profile->streamed_bytes, 1)) +
            WRONG_GRID_COST_PER_OCTAVE * fabs(log2(fmax(on[AXIS_GRID], 1) / running));

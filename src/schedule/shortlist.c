@@ -58,7 +58,7 @@ static double octaves(double a, double b) { return fabs(log2(a / b)); }
 
 // Distances are in steps that a person tuning by hand would take. Another copy or `loads` is one, as is twice the
 // cluster or vector. These weigh the other axes against that; they were chosen, not measured.
-static const double OTHER_SCHEDULE = 3, OTHER_THREADS = 0.7, ONE_STAGE = 0.6, OTHER_REGISTER_LIMIT = 0.5;
+static const double OTHER_SCHEDULE = 3, OTHER_THREADS = 0.7, ONE_STAGE = 0.6;
 static const double OCTAVE_OF_THREADS = 0.5, OCTAVE_OF_ROWS = 0.7, OCTAVE_OF_GRID = 0.7, OCTAVE_OF_TURNS = 0.7;
 // Earlier seeds count for more, and so do variants that the model likes, though its first few ranks differ little.
 static const double LATER_SEED = 0.2, OCTAVE_OF_RANK = 0.25, RANKS_ALIKE = 16;
@@ -74,10 +74,11 @@ static double distance(const Variant *first, const Variant *second) {
   steps += octaves(a[AXIS_CLUSTER], b[AXIS_CLUSTER]);
   steps += octaves(a[AXIS_VECTOR], b[AXIS_VECTOR]);
   steps += OCTAVE_OF_ROWS * octaves(a[AXIS_ROWS], b[AXIS_ROWS]);
-  steps += OCTAVE_OF_GRID * octaves(a[AXIS_GRID] + 1, b[AXIS_GRID] + 1);
+  const bool only_one_fetches_ahead = a[AXIS_LANES] > 0 && !a[AXIS_GRID] != !b[AXIS_GRID];
+  steps += OCTAVE_OF_GRID * (only_one_fetches_ahead ? 1 : octaves(a[AXIS_GRID] + 1, b[AXIS_GRID] + 1));
   steps += ONE_STAGE * abs(a[AXIS_STAGES] - b[AXIS_STAGES]);
   steps += octaves(a[AXIS_STEPS] + 1, b[AXIS_STEPS] + 1) + octaves(a[AXIS_LANES] + 1, b[AXIS_LANES] + 1);
-  if (a[AXIS_BLOCKS] != b[AXIS_BLOCKS]) steps += OTHER_REGISTER_LIMIT;
+
   steps += OCTAVE_OF_TURNS * octaves(a[AXIS_TURNS] + 1, b[AXIS_TURNS] + 1);
   return steps;
 }

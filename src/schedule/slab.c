@@ -112,8 +112,9 @@ int64_t slab_shared_bytes(const Variant *variant, const Profile *profile) {
   const fnt_slabs slabs = launcher_slabs(variant, profile);
   const int64_t threads = on[AXIS_THREADS], rows = slabs.rows;
   const int64_t entries = slabs.line_in_row ? threads / WARP_THREADS : threads * slab_slots(variant, profile);
-  const int64_t exchange = larger(profile->state_words * entries, slabs.folds_lines ? threads * on[AXIS_VECTOR] : 0);
+  const int64_t exchange = round_up(profile->state_words * entries, PIECE_WORDS);
+  const int64_t sums = __builtin_popcountll(slabs.folds_lines) * threads * on[AXIS_VECTOR];
   const int64_t inbox = on[AXIS_CLUSTER] > 1 ? INBOX_HALVES * rows * profile->state_words * on[AXIS_CLUSTER] : 0;
-  return (round_up(SCHEDULE_WORDS + profile->shared_values * rows, PIECE_WORDS) + exchange + inbox) *
+  return (round_up(SCHEDULE_WORDS + profile->shared_values * rows, PIECE_WORDS) + exchange + sums + inbox) *
          (int64_t)sizeof(float);
 }

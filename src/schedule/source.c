@@ -80,8 +80,8 @@ bool has_kernel(const KernelOp *op, const Variant *variant, int kernel) {
   if (kernel == fnt_sum_kernel) return op->profile.sums > 0;
   if (kernel == fnt_row_kernel) return !is_chained;
   if (!variant_schedule(variant)->is_spatial) return false;
-  return op->profile.sizes.over.free || variant->on[AXIS_CLUSTER] > 1 || is_chained ||
-         slab_batches(variant, &op->profile) > 1;
+  if (is_chained || slab_batches(variant, &op->profile) > variant->on[AXIS_CLUSTER]) return true;
+  return !op->is_for_tuned_sizes && (op->profile.sizes.over.free || variant->on[AXIS_CLUSTER] > 1);
 }
 
 static const char *row_kernel_body(Arena *arena, const KernelSource *source, int kernel, const char *name) {

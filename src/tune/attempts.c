@@ -37,6 +37,7 @@ Builds screening_builds(const Worker *worker, const Plan *plan, Variants variant
                   .op = &plan->op,
                   .variants = variants,
                   .arch = device->limits.arch,
+                  .for_tuned_sizes = true,
                   .for_emulator = device->kind == DEVICE_EMULATOR};
 }
 
@@ -165,8 +166,14 @@ Attempt *first_spiller(const SearchResult *result) {
   return NULL;
 }
 
-void note_full_check(const Search *search, Attempt *attempt, const Reply *reply) {
+void note_full_check(const Search *search, Attempt *attempt, const Checked *checked) {
+  const Reply *reply = &checked->reply;
   note_outcome(search, attempt, reply->outcome, reply->error.message);
   search->result->coverage = reply->report.coverage;
-  if (reply->outcome == OUTCOME_PASSED) search->result->winner = attempt;
+  if (reply->outcome != OUTCOME_PASSED) return;
+  // What is stored is of the whole module, which may have more kernels than the one that was screened.
+  attempt->cubin_hash = checked->build.hash;
+  attempt->registers = checked->build.registers;
+  attempt->spilled_bytes = checked->build.spilled_bytes;
+  search->result->winner = attempt;
 }

@@ -27,4 +27,4 @@ Attempt *first_spiller(const SearchResult *result);
 // Leaves `*best` null if one of them failed, so that the others can race again.
 bool run_race(const Search *search, Attempt **racers, int count, Attempt **best);
 // Makes it the winner if the reply to its full check says that it passed.
-void note_full_check(const Search *search, Attempt *attempt, const Reply *reply);
+void note_full_check(const Search *search, Attempt *attempt, const Checked *checked);

@@ -39,7 +39,8 @@ static void compile_job(void *context, int job) {
   const Access access = part.is_tuned_kernel ? tuned : other;
   const Target target = part.target;
   Arena arena = {0};
-  const char *source = module_source(&arena, builds->op, variant, access, target);
+  const KernelOp op = builds->for_tuned_sizes ? op_for_tuned_sizes(builds->op, builds->arch) : *builds->op;
+  const char *source = module_source(&arena, &op, variant, access, target);
   Build *build = &builds->results[job];
   Cubin cubin = {0};
   build->compiled = target == TARGET_GPU ? compile_cubin(&arena, source, builds->arch, &cubin, &build->error)

@@ -23,8 +23,9 @@ typedef struct {
   const KernelOp *op;
   Variants variants;
   int arch;
-  bool for_emulator;  // as well as for `arch`
-  bool both_kernels;  // and not only the one that the tuned strides use
+  bool for_emulator;     // as well as for `arch`
+  bool for_tuned_sizes;  // see op_for_tuned_sizes
+  bool both_kernels;     // and not only the one that the tuned strides use
   Build *results;
   Batch *batch;
   Pool *own_pool;

@@ -79,7 +79,7 @@ bool quick_finish(QuickSearch *quick) {
   while (quick->leader) {
     Checked checked;
     if (!check_built(search->worker, quick->leader_builds, 0, &checked, search->error)) return false;
-    note_full_check(search, quick->leader, &checked.reply);
+    note_full_check(search, quick->leader, &checked);
     if (result->winner) break;
     Attempt *next = NULL;
     leaders(result, &next, 1);

@@ -11,6 +11,7 @@ enum { FEWEST_TO_CLIMB = 16, CLIMBS = 2 };
 Builds full_builds(const Worker *worker, const Plan *plan, Variants variants) {
   Builds builds = screening_builds(worker, plan, variants);
   builds.both_kernels = true;
+  builds.for_tuned_sizes = false;
   return builds;
 }
 
@@ -82,7 +83,7 @@ static bool pick_winner(const Search *search) {
     Checked checked;
     if (!check_in_full(search->worker, search->plan, best->variant, search->options->jobs, &checked, search->error))
       return false;
-    note_full_check(search, best, &checked.reply);
+    note_full_check(search, best, &checked);
   }
   return true;
 }

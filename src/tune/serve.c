@@ -110,8 +110,9 @@ static bool screen(Server *server, Kernels *kernels, Reply *reply) {
 static bool answer(Server *server, Arena *arena, const Request *request, Reply *reply) {
   if (request->kind == REQUEST_TASK) return begin_task(server, request, &reply->error);
   Kernels kernels[MOST_RACERS];
-  for (int i = 0; i < request->count; i++)
-    kernels[i] = kernels_new(arena, &server->rig, &server->op, &request->variants[i]);
+  const KernelOp op =
+      request->kind == REQUEST_CHECK ? server->op : op_for_tuned_sizes(&server->op, server->rig.info.limits.arch);
+  for (int i = 0; i < request->count; i++) kernels[i] = kernels_new(arena, &server->rig, &op, &request->variants[i]);
   if (request->kind == REQUEST_SCREEN) return screen(server, kernels, reply);
   if (request->kind == REQUEST_RACE) {
     const bool quick = server->settings.quick;

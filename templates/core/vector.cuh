@@ -44,6 +44,10 @@ constexpr int MOST = A > B ? A : B;
 // The largest that divides N.
 template <int N>
 constexpr int POWER_OF_TWO_IN = N & -N;
+template <u64 N>
+constexpr int BITS_SET_IN = N % 2 + BITS_SET_IN<N / 2>;
+template <>
+constexpr int BITS_SET_IN<0> = 0;
 // Rounded down.
 template <int N, bool IS_ONE = (N <= 1)>
 constexpr int LOG2_OF = 0;

@@ -157,11 +157,11 @@ static inline fnt_launch *fnt_add_launch(fnt_plan *plan, const fnt_point *point,
   return launch;
 }
 
-static inline void fnt_add_sum_launch(fnt_plan *plan, const fnt_point *point, int64_t blocks) {
-  if (blocks == 0) return;
+static inline fnt_launch *fnt_add_sum_launch(fnt_plan *plan, const fnt_point *point, int64_t blocks) {
   fnt_launch *launch = fnt_add_launch(plan, point, fnt_sum_kernel, blocks);
   launch->threads = fnt_sum_threads;
   launch->shared_bytes = fnt_sum_shared_bytes;
+  return launch;
 }
 
 // Whether whoever runs the plan makes this launch, given what its kernel was built for.

@@ -141,6 +141,6 @@ static inline int fnt_plan_row_call(const fnt_routine *routine, const int64_t *s
     }
   }
   if (plan->blocks > 0) fnt_add_launch(plan, point, fnt_row_kernel, plan->blocks)->cluster = (int)point->cluster;
-  fnt_add_sum_launch(plan, point, blocks_for_each_sum * fnt_sum_count(routine));
+  if (blocks_for_each_sum > 0) fnt_add_sum_launch(plan, point, blocks_for_each_sum * fnt_sum_count(routine));
   return 1;
 }

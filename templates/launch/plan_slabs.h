@@ -175,15 +175,14 @@ static inline int fnt_pack_for_slabs(const fnt_routine *routine, const fnt_point
          offsets % fnt_smaller(fnt_piece_bytes, (int64_t)point->vector * operand->bytes) == 0;
 }
 
-// Splits each of a sum's `elements` among threads, and returns the blocks that the sum kernel wants for it. Where
-// neighbouring elements have neighbouring terms, a block keeps enough elements to fill a sector of memory.
-static inline int64_t fnt_plan_slab_sum(const fnt_routine *routine, const fnt_operand *operand, int64_t terms,
-                                        int64_t elements, int64_t *words) {
-  enum { most_split_bits = 8, sector_bits = 3, most_blocks = 1 << 16 };
-  int most_bits = most_split_bits, split_bits = 0;
-  for (int entry = 0; entry < operand->rank; entry++)
-    most_bits -= operand->dim[entry] == routine->rank - 1 ? sector_bits : 0;
-  while (split_bits < most_bits && (fnt_sum_batch << split_bits) < terms) split_bits++;
+// Splits each of a sum's `elements` among threads, up to a block's, until they fill a GPU or each has a batch of terms.
+// Returns the blocks that the sum kernel wants for it.
+static inline int64_t fnt_plan_slab_sum(int64_t terms, int64_t elements, int64_t *words) {
+  enum { enough_threads = 1 << 16, most_blocks = 1 << 16 };
+  int split_bits = 0;
+  while ((1 << split_bits) < fnt_sum_threads && (fnt_slab_sum_batch << split_bits) < terms &&
+         (elements << split_bits) < enough_threads)
+    split_bits++;
   words[fnt_word_split_bits] = split_bits;
   return fnt_smaller(fnt_divide_up(elements << split_bits, fnt_sum_threads), most_blocks);
 }
@@ -227,9 +226,10 @@ static inline int fnt_plan_slab_call(const fnt_routine *routine, const int64_t *
       continue;
     }
     const int64_t terms = fnt_partial_sums(&point->slabs, plan->words, i) / elements;
-    blocks_for_each_sum = fnt_larger(blocks_for_each_sum, fnt_plan_slab_sum(routine, operand, terms, elements, words));
+    blocks_for_each_sum = fnt_larger(blocks_for_each_sum, fnt_plan_slab_sum(terms, elements, words));
   }
   fnt_list_slab_launches(point, plan);
-  fnt_add_sum_launch(plan, point, blocks_for_each_sum * fnt_sum_count(routine));
+  if (blocks_for_each_sum > 0)
+    fnt_add_sum_launch(plan, point, blocks_for_each_sum * fnt_sum_count(routine))->dependent = 1;
   return 1;
 }

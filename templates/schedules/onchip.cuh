@@ -45,7 +45,8 @@ struct OnChip {
   }
 
   __device__ __forceinline__ static void run(const SlabArguments<Op> &arguments) {
-    if constexpr (K::DEPENDENT) griddep_wait_then_launch_dependents();
+    // Without the attribute the wait ends at once, and this only lets the sum kernel start early.
+    if constexpr (K::DEPENDENT || (Op::SUMS > 0 && SINCE_SM90)) griddep_wait_then_launch_dependents();
     if constexpr (K::CLUSTER == 1 || SINCE_SM90) {
       if constexpr (K::CLUSTER > 1 && Op::MEETINGS > 0) Meet::open_inbox();
       u32 meetings = 0;

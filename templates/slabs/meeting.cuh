@@ -44,7 +44,8 @@ __device__ __forceinline__ float index_of(const RowIo<K> &io) {
 }
 
 // Shared memory holds, as floats: a few words for the schedule; the rows' shared values; the *exchange*, which is
-// [word][entry] for the entries of all threads; and a cluster's inbox, which is [half][word][block][row].
+// [word][entry] for the entries of all threads; each thread's vector of each sum over lines; and a cluster's inbox,
+// which is [half][word][block][row].
 template <class K>
 struct Meeting {
   using Op = typename K::Op;
@@ -61,7 +62,8 @@ struct Meeting {
 
   static constexpr int SCHEDULE_WORDS = 8;
   static constexpr int EXCHANGE = ROUNDED_UP<SCHEDULE_WORDS + Op::SHARED_VALUES * K::ROWS, PIECE_WORDS>;
-  static constexpr int INBOX = EXCHANGE + MOST < Op::STATE_WORDS * ENTRIES, K::FOLDS_LINES ? K::THREADS *K::V : 0 > ;
+  static constexpr int WALKERS_SUMS = EXCHANGE + ROUNDED_UP<Op::STATE_WORDS * ENTRIES, PIECE_WORDS>;
+  static constexpr int INBOX = WALKERS_SUMS + BITS_SET_IN<K::FOLDS_LINES> * K::THREADS * K::V;
   static constexpr int INBOX_HALF = K::CLUSTER > 1 ? Op::STATE_WORDS *K::CLUSTER *K::ROWS : 0;
   static constexpr int SHARED_BYTES = (INBOX + 2 * INBOX_HALF) * BYTES_OF<FP32>;
 
@@ -80,6 +82,12 @@ struct Meeting {
   // Which of its row's FAN_IN states a slot stands for.
   __device__ __forceinline__ static u32 part_of_slot(int slot) {
     return K::ALONG ? K::thread() : K::walker() * SPAN + (K::lane() * K::SLOTS + slot) % SPAN;
+  }
+
+  // Where a part of a row lies in the exchange: next to the row's other parts if the row has several in each walker,
+  // and otherwise next to the neighbouring rows. Either way, neighbouring lanes take neighbouring words.
+  __device__ __forceinline__ static u32 entry_of(u32 own_row, u32 part) {
+    return SPAN > 1 ? own_row * PARTS + part : part * K::ROWS + own_row;
   }
 
   // A row past the end of the line reads as the slab's first does, and stores nothing.
@@ -105,8 +113,9 @@ struct Meeting {
     } else {
 #pragma unroll
       for (int slot = 0; slot < K::SLOTS; slot++) {
-        slots[slot].template each_word<S>(
-            [&](int word, float value) { exchange[word * ENTRIES + K::thread() * K::SLOTS + slot] = value; });
+        const u32 entry = SPAN > 1 ? entry_of(K::row_of_slot(slot), part_of_slot(slot)) : K::thread() * K::SLOTS + slot;
+        if (K::walks())
+          slots[slot].template each_word<S>([&](int word, float value) { exchange[word * ENTRIES + entry] = value; });
       }
     }
     block_sync();
@@ -114,10 +123,7 @@ struct Meeting {
     const auto part = [&](int turn) { return turn * TEAM + K::thread() % TEAM; };
     totals.template merge<S, TEAM, (PARTS + TEAM - 1) / TEAM>(
         [&](int turn) { return PARTS % TEAM == 0 || part(turn) < PARTS; },
-        [&](int turn, int word) {
-          const u32 entry = (part(turn) / SPAN * K::ROWS + row()) * SPAN + part(turn) % SPAN;
-          return exchange[word * ENTRIES + entry];
-        });
+        [&](int turn, int word) { return exchange[word * ENTRIES + entry_of(row(), part(turn))]; });
   }
 
   // The inbox's halves take turns, since a block can be one meeting ahead of another. Each has an mbarrier, among the

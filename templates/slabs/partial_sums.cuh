@@ -61,29 +61,39 @@ __device__ __forceinline__ void write_sums_over_lanes(const Batch<K> &batch, Own
   });
 }
 
-// After sweep S of a chunk: adds up the walkers' sums, in order. The whole block must call it.
+// After sweep S of a chunk: adds up the walkers' sums, with a team of lanes for each position of the strip. The whole
+// block must call it.
 template <int S, class K>
 __device__ __forceinline__ void write_sums_over_lines(const Slab<K> &slab, typename K::Index chunk,
                                                       const OwnSums<K> &sums) {
-  static_for<K::Op::OPERANDS>([&](auto i) {
-    constexpr int I = decltype(i)::value;
-    if constexpr (PartialSums<K, I>::FOLDS_LINES && K::Op::summed[S] >> I & 1) {
-      float *exchange = Meeting<K>::floats(Meeting<K>::EXCHANGE);
-      block_sync();
+  constexpr u64 DUE = K::FOLDS_LINES & K::Op::summed[S];
+  constexpr int TEAM = 1 << LOG2_OF<LEAST<32, K::THREADS / K::STRIP>>, TEAMS = K::THREADS / TEAM;
+  const auto each_due = [&](const auto &body) {
+    static_for<K::Op::OPERANDS>([&](auto i) {
+      constexpr int I = decltype(i)::value, BEFORE = BITS_SET_IN<K::FOLDS_LINES % (1ULL << I)>;
+      if constexpr (DUE >> I & 1) body(i, Meeting<K>::floats(Meeting<K>::WALKERS_SUMS + BEFORE * K::THREADS * K::V));
+    });
+  };
+  each_due([&](auto i, float *shares) {
 #pragma unroll
-      for (int column = 0; column < K::V; column++)
-        exchange[K::thread() * K::V + column] = sums.over_lines[I].at[column];
-      block_sync();
-      const typename K::Index first = slab.strip * K::STRIP;
-      for (u32 own = K::thread(); own < K::STRIP && first + own < slab.count(fnt_slab_length); own += K::THREADS) {
-        float total = exchange[own];
-        for (int walker = 1; walker < K::WALKERS; walker++) total = add(total, exchange[walker * K::STRIP + own]);
-        if (chunk < slab.count(fnt_slab_chunks))
-          *PartialSums<K, I>::at(slab.arguments(), slab.outer, chunk, first + own) = total;
-      }
-      block_sync();
-    }
+    for (int column = 0; column < K::V; column++)
+      shares[K::thread() * K::V + column] = sums.over_lines[i.value].at[column];
   });
+  if constexpr (DUE != 0) block_sync();
+#pragma unroll 1
+  for (u32 first = 0; DUE != 0 && first < K::STRIP; first += TEAMS) {
+    const u32 own = first + K::thread() / TEAM, member = K::thread() % TEAM;
+    const typename K::Index position = slab.strip * K::STRIP + own;
+    const bool exists = own < K::STRIP && position < slab.count(fnt_slab_length) && chunk < slab.count(fnt_slab_chunks);
+    each_due([&](auto i, const float *shares) {
+      const float total = join_in_team<Sum, TEAM, (K::WALKERS + TEAM - 1) / TEAM>([&](int turn) {
+        const u32 walker = turn * TEAM + member;
+        return exists && walker < K::WALKERS ? shares[walker * K::STRIP + own] : 0;
+      });
+      if (exists && member == 0)
+        *PartialSums<K, decltype(i)::value>::at(slab.arguments(), slab.outer, chunk, position) = total;
+    });
+  }
 }
 
 // The second kernel's work for operand I. A block's threads form `splits` teams, which all take the same run of its
@@ -92,7 +102,7 @@ template <class K, int I>
 struct SlabSum {
   using Op = typename K::Op;
   using Partials = PartialSums<K, I>;
-  static constexpr int DIMS = Op::operands[I].dims;
+  static constexpr int DIMS = Op::operands[I].dims, BATCH = fnt_slab_sum_batch;
   static constexpr bool HAS_LINE = (DIMS & Op::LINE_DIMS) != 0;
 
   // One of the three coordinates of the partial sums is flat over the dimensions of PART, of which the cut one counts
@@ -144,13 +154,13 @@ struct SlabSum {
                       (Partials::FOLDS_LINES ? word[fnt_slab_chunks] : Line::terms(place));
     double total = 0;
 #pragma unroll 1
-    for (u64 first = split; first < terms; first += fnt_sum_batch * splits) {
-      float batch[fnt_sum_batch] = {};
+    for (u64 first = split; first < terms; first += BATCH * splits) {
+      float batch[BATCH] = {};
 #pragma unroll
-      for (int i = 0; i < fnt_sum_batch; i++) {
+      for (int i = 0; i < BATCH; i++) {
         if (first + i * splits < terms) batch[i] = term_at(place, first + i * splits);
       }
-      total += widen(join_pairwise<Sum, fnt_sum_batch>([&](int i) { return batch[i]; }));
+      total += widen(join_pairwise<Sum, BATCH>([&](int i) { return batch[i]; }));
     }
     return narrow(total);
   }
@@ -190,7 +200,8 @@ struct Unpacked : Settings {
 template <class Op, class Settings>
 __device__ __forceinline__ void add_up_slab_sums(const SlabArguments<Op> &arguments) {
   using K = SlabVariant<Op, Unpacked<Settings>>;
-  if constexpr (K::DEPENDENT) griddep_wait_then_launch_dependents();
+  // It is always launched as a dependent, which hides its start.
+  if constexpr (SINCE_SM90) griddep_wait_then_launch_dependents();
   u32 number = 0;
   static_for<Op::OPERANDS>([&](auto i) {
     constexpr int I = decltype(i)::value;

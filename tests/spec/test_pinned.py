@@ -26,6 +26,9 @@ WINNER = (
 )
 NARROW_VARIANT = "persistent threads=1024 rows=1 vector=1 grid=1"
 WIDE_VARIANT, WIDE_FROM = f"{NARROW_VARIANT} cluster=8", 1 << 17
+# Channels last, the lanes must hold whole groups.
+SPATIAL_VARIANT = "chained threads=160 rows=1 vector=1 grid=528 lanes={lanes} steps=4 turns=1"
+LANES, LANES_CHANNELS_LAST = 32, 80
 
 
 def fntune(*arguments):
@@ -41,6 +44,9 @@ def structs(spec, shown):
         for result in shown["results"]:
             texts = {"sizes": json.dumps(result["sizes"]), "spec": json.dumps(shown["spec"])}
             texts["variant"] = WIDE_VARIANT if [*result["sizes"].values()][-1] >= WIDE_FROM else NARROW_VARIANT
+            if "over" in shown["spec"]:
+                is_channels_last = [*result["sizes"]][-1] == "C"
+                texts["variant"] = SPATIAL_VARIANT.format(lanes=LANES_CHANNELS_LAST if is_channels_last else LANES)
             dump.write(WINNER.format(name=result["name"], direction=result["pass"], key=result["key"], **texts))
         dump.write("end\n")
         dump.flush()
