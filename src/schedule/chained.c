@@ -15,11 +15,16 @@ static const char *objection(const Variant *variant, const Profile *profile) {
   return slab_objection(variant, profile);
 }
 
+// With three sweeps, larger batches gain nothing and take long to compile.
+enum { MOST_REPLAYED_COLUMNS = 32 };
+
 static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis, int value) {
   switch (axis) {
     case AXIS_CLUSTER: return value == 1;
     case AXIS_TURNS: return is_power_of_two(value);
-    case AXIS_STEPS: return is_power_of_two(value);
+    case AXIS_STEPS:
+      return is_power_of_two(value) &&
+             (workload->profile->sweeps <= 2 || value * so_far->on[AXIS_VECTOR] <= MOST_REPLAYED_COLUMNS);
     case AXIS_GRID:
       return value > workload->gpu->multiprocessors && is_power_of_two(value / workload->gpu->multiprocessors);
     default: return slab_is_usual(workload, so_far, axis, value);

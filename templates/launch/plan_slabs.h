@@ -70,6 +70,9 @@ static inline void fnt_count_slabs(const fnt_point *point, const int64_t *sizes,
   // A slab's last chunk has ended once as many blocks as run at once have started after it.
   const int64_t lag = fnt_smaller(chunks + grid / slabs->sweeps, count * chunks);
   words[fnt_slab_lag] = count == 1 || slab_bytes > fnt_most_cached_bytes ? 0 : lag;
+  const float cached_share = 1;
+  words[fnt_slab_cached_share] = 0;
+  memcpy(&words[fnt_slab_cached_share], &cached_share, sizeof cached_share);
   words[fnt_slab_nodes] = chunks;
   for (int64_t level = chunks; level > 1;) words[fnt_slab_nodes] += level = fnt_divide_up(level, slabs->fan_in);
 }

@@ -135,6 +135,7 @@ struct Chained {
   __device__ __forceinline__ static void run_chunk(const Slab<K> &slab, Index chunk) {
     constexpr bool LAST = S == Op::SWEEPS - 1, EVICTS = LAST && S > 0, STORES = LAST || Op::RESUMES;
     constexpr int FIRST = Op::RESUMES ? S : 0;
+    constexpr Reuse REUSE = Op::SWEEPS == 1 ? REUSE_UNKNOWN : LAST || Op::RESUMES ? REUSE_NEVER : REUSE_LATER;
     // The others are in L2 if they can be.
     constexpr u64 NEW_LOADS = Op::fresh_loads[S] & ~(S > 0 ? Op::fresh_loads[MOST<S - 1, 0>] : 0);
     const Index turns = slab.count(fnt_slab_turns);
@@ -142,13 +143,13 @@ struct Chained {
     batch.enter(chunk * turns);
     // The loads overlap the wait, unless they are of what the sweep before stores.
     constexpr bool LOADS_FIRST = S == 0 || !Op::RESUMES;
-    if constexpr (LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], EVICTS>();
+    if constexpr (LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], REUSE>();
 
     RowValues<K> values = {};
     if constexpr (S > 0) {
       if (K::thread() == 0) await_count(counters(slab), S);
       block_sync();
-      if constexpr (!LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], EVICTS>();
+      if constexpr (!LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], REUSE>();
       values.read(published(slab));
     } else if constexpr (Op::STARTS_FROM_ROW) {
       Row row = {};
@@ -167,7 +168,7 @@ struct Chained {
       write_sums_over_lanes<S>(batch, sums);
       if (turn == turns) break;
       batch.enter(chunk * turns + turn);
-      batch.template fetch<Op::fresh_loads[S], EVICTS>();
+      batch.template fetch<Op::fresh_loads[S], REUSE>();
     }
     write_sums_over_lines<S>(slab, chunk, sums);
     if constexpr (S < Op::MEETINGS) {

@@ -21,6 +21,7 @@ GROUPS = [
     [WORKLOADS / "forward"],
     [WORKLOADS / "quant", WORKLOADS / "formula"],
     [WORKLOADS / "backward"],
+    [WORKLOADS / "spatial"],
     [WORKLOADS.with_name("other_shapes")],
 ]
 POINT_HEADINGS = ["workload", "sizes", "winner", "MB", "copy µs", "fntune µs", "share of copy", "search s"]
@@ -37,10 +38,19 @@ def is_large(result):
     return result["bytes"] >= LARGE_BYTES
 
 
+def label(result):
+    is_one_of_two = result["pass"] == "backward" and is_spatial(result)
+    return result["name"] + " backward" * is_one_of_two + " †" * (not is_large(result))
+
+
+def is_spatial(result):
+    return "lanes=" in result["variant"]
+
+
 def points_table(results):
     rows = [
         [
-            result["name"] + ("" if is_large(result) else " †"),
+            label(result),
             sizes_text(result["sizes"]),
             result["variant"],
             f"{result['bytes'] / 1e6:.4g}",
@@ -85,7 +95,7 @@ def main():
             results = fntune("search", *find_specs(group), "--device", "cuda", "--db", database)["results"]
             with open(options.results, "a") as file:
                 file.writelines(json.dumps({"table": title, **result}) + "\n" for result in results)
-            timed = timed_results(results)
+            timed = results if all(map(is_spatial, results)) else timed_results(results)
             print(points_table(timed), manual.table(MEAN_HEADINGS, 2, [mean_row(title, timed)]), "", sep="\n\n")
             sys.stdout.flush()
             if group in GROUPS:

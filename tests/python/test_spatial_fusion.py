@@ -288,7 +288,9 @@ class Eager(SpatialCase):
             nn.init.normal_(parameter)
         self.assertEqual(fntune.replace(copy.deepcopy(original)), ["0", "1"])
         self.assertEqual(fntune.replace(model := copy.deepcopy(original), trace=True), ["0", "1", "2"])
-        self.assertTrue(all("fntune" in norm(self.image()).grad_fn.name() for norm in model[:3]))
+        for norm in model[:3]:
+            output = norm(self.image())  # its grad_fn has a name only while it lives
+            self.assertIn("fntune", type(output.grad_fn).__name__)
         self.assertIn("left  3: it has running statistics", str(fntune.report(clear=True)))
 
         def with_penalty(norm, x):
