@@ -338,6 +338,7 @@ __device__ __forceinline__ void mbarrier_wait(int mbarrier, int parity) {
 __device__ __forceinline__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
 __device__ __forceinline__ void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
 // An inbox is an mbarrier that counts the bytes which a cluster's blocks send to this one. Unlike cluster_sync, it
 // does not first wait for the thread's stores to global memory.
 __device__ __forceinline__ void inbox_init(int mbarrier) {
@@ -360,3 +361,12 @@ __device__ __forceinline__ void send_to_peer(int rank, int offset, float value, 
 __device__ __forceinline__ void inbox_wait(int mbarrier, int parity, bool reads) {
   if (reads) mbarrier_wait(mbarrier, parity);
 }
+#else
+// CUDA 12.0 has no st.async, so there the cluster's barrier serves.
+__device__ __forceinline__ void inbox_init(int /*mbarrier*/) {}
+__device__ __forceinline__ void inbox_expect(int /*mbarrier*/, int /*bytes*/) {}
+__device__ __forceinline__ void send_to_peer(int rank, int offset, float value, int /*mbarrier*/) {
+  store_to_peer(rank, offset, value);
+}
+__device__ __forceinline__ void inbox_wait(int /*mbarrier*/, int /*parity*/, bool /*reads*/) { cluster_sync(); }
+#endif

@@ -39,7 +39,7 @@ def is_large(result):
 
 
 def label(result):
-    is_one_of_two = result["pass"] == "backward" and is_spatial(result)
+    is_one_of_two = is_spatial(result) and result["pass"] == "backward"
     return result["name"] + " backward" * is_one_of_two + " †" * (not is_large(result))
 
 

@@ -111,13 +111,15 @@ TEST(batch_invariant_keeps_pins_that_only_realigning_can_meet) {
 
 TEST(a_short_list_starts_with_the_best_and_has_every_schedule) {
   const Variants all = ranked(first_task(problem_of(RMS, "sizes.T=4096|sizes.D=4096"), FORWARD));
+  int ordinary_schedules = 0;
+  FOR_EACH(schedule, SCHEDULES) ordinary_schedules += !(*schedule)->is_spatial;
   for (int count = 1; count < 6; count++) {
     const Variants list = shortlist(arena, all, count);
     unsigned schedules = 0;
     for (int i = 0; i < list.count; i++) schedules |= 1U << list.items[i].on[AXIS_SCHEDULE];
     assert_int_equal(list.count, count);
     assert_true(variants_equal(list.items, all.items));
-    assert_int_equal(__builtin_popcount(schedules), smaller(count, AXES[AXIS_SCHEDULE].most + 1));
+    assert_int_equal(__builtin_popcount(schedules), smaller(count, ordinary_schedules));
   }
 }
 
