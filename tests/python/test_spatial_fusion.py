@@ -1,6 +1,7 @@
 """GroupNorm, InstanceNorm and norms across channels: in the backend, in from_torch and in replace."""
 
 import copy
+import functools
 import re
 from unittest import mock
 
@@ -148,6 +149,29 @@ class Chains(SpatialCase):
                 self.assertEqual(self.fused(function, self.image()), [])
                 self.assertRegex(str(self.backend.report()), f"left .*{reason}")
 
+    def test_a_matrix_norm_is_not_taken_for_a_vectors(self):
+        def divided(norm, order):
+            return lambda x: x / norm(x, order, dim=(2, 3), keepdim=True)
+
+        for order, count in (1, 0), (2, 0), (None, 1), ("fro", 1):
+            self.assertEqual(len(self.fused(divided(torch.linalg.norm, order), self.image())), count, order)
+        self.assertEqual(len(self.fused(divided(torch.linalg.vector_norm, 1), self.image())), 1)
+
+    def test_a_graph_that_inductor_fails_on_once_rewritten_is_compiled_as_it_was(self):
+        from torch._inductor.exc import InductorError
+
+        def downstream(module, inputs):
+            if "fntune" in module.code:
+                raise InductorError(ArithmeticError("strides"), None)
+            return module
+
+        first, x = self.convolution(), self.image()
+        backend = functools.partial(self.backend.compile_graph, downstream=downstream)
+        with self.assertWarnsRegex(UserWarning, "Inductor failed on the rewritten graph"):
+            got = torch.compile(lambda x: F.group_norm(first(x), GROUPS), backend=backend)(x)
+        self.assert_close(got, F.group_norm(first(x), GROUPS))
+        self.assertEqual((len(self.backend.report().fused), len(self.backend.report().left)), (0, 1))
+
     def test_views_writes_and_results_are_as_in_eager_mode(self):
         first, second = self.convolution(), self.convolution()
 
@@ -200,6 +224,17 @@ class NothingIsCopied(SpatialCase):
         launches, code = self.launches(model.to(memory_format=torch.channels_last), self.image(16, 12))
         self.assertIn("convolution norm convolution", " ".join(kind for kind, _ in launches), code)
         self.assertEqual(self.backend.report()[0].spec["shape"], "[N,H,W,C]")
+
+    def test_at_dynamic_sizes_that_a_convolution_has_cut_down(self):
+        first, second = self.convolution(padding=0), self.convolution()
+
+        def function(x):
+            return second(F.silu(F.group_norm(first(x), GROUPS)))
+
+        compiled = torch.compile(function, backend="fntune", dynamic=True)
+        for x in self.image(9, 11), self.image(12, 7, batch=3):
+            self.assert_same(compiled, function, x)
+        self.assertEqual((len(self.backend.report().fused), self.backend.report().left), (1, []))
 
     def test_with_weights_that_are_channels_first(self):
         first, second = self.convolution(), self.convolution()
@@ -267,6 +302,26 @@ class Eager(SpatialCase):
             x = self.image(7, 3).to(memory_format=order)
             self.assert_close(op(x, *small), function(x, *small))
             self.assertTrue(op(x, *small).is_contiguous(memory_format=order))
+
+    def test_a_size_that_comes_with_each_call_never_becomes_a_constant(self):
+        import fntune
+
+        def across_pixels(x):
+            return x * torch.rsqrt(x.pow(2).mean((2, 3), keepdim=True) + 1e-6)
+
+        for function in (
+            lambda x: across_pixels(x) * x.shape[-1] ** -0.5,
+            lambda x: across_channels(x) * x.shape[-1] ** -0.5,
+        ):
+            self.assertRaisesRegex(
+                ValueError, "may change from call to call", fntune.from_torch, function, self.image()
+            )
+        op = fntune.from_torch(lambda x: F.group_norm(x, GROUPS, eps=1 / x.shape[-1]), self.image(5, 6))
+        op(self.image(3, 6))
+        self.assertRaisesRegex(ValueError, "traced for a size from 6 to 6", op, self.image(5, 7))
+        op, x = fntune.from_torch(lambda x: across_channels(x) * x.shape[1] ** -0.5, self.image()), self.image(3, 4)
+        self.assert_close(op(x), across_channels(x) * CHANNELS**-0.5)
+        self.assertRaises(ValueError, op, self.random(2, 2 * CHANNELS, 3, 4))
 
     def test_replace_takes_pytorchs_norms_and_traces_those_across_channels(self):
         import fntune

@@ -10,6 +10,7 @@ import torch._dynamo
 from torch._inductor import config as inductor_config
 from torch._inductor import list_mode_options
 from torch._inductor.compile_fx import compile_fx
+from torch._inductor.exc import InductorError
 from torch.fx import Graph, GraphModule
 
 from ..family import Search, provide
@@ -57,16 +58,28 @@ def compile_graph(
         if fusion.shares_concatenations:
             patches = _IN_PROGRAM_ORDER | patches
         compile_rest: Compiler = downstream or functools.partial(compile_fx, config_patches=patches)
+        refused: dict[str, str] = {}
         with concurrent.futures.ThreadPoolExecutor(1) as background:
             searching = background.submit(provide, fusion.requests)
             if is_overlapped or not searching.result():
-                compiled = compile_rest(module, example_inputs)
-        if not searching.result():
+                try:
+                    compiled = compile_rest(module, example_inputs)
+                except InductorError as error:
+                    refused = _blame_rewrites(fusion, error)
+        if not searching.result() and not refused:
             # Not before: the downstream compiler may have Dynamo trace the frame again.
             record(*fusion.outcomes)
             return compiled
-        failures |= {family.spec["name"]: reason for family, reason in searching.result().items()}
+        failures |= refused | {family.spec["name"]: reason for family, reason in searching.result().items()}
         _restore(originals)
+
+
+def _blame_rewrites(fusion: Fusion, error: InductorError) -> dict[str, str]:
+    """New strides can meet a fault in Inductor that the model itself does not. Otherwise the error is the user's."""
+    names = [outcome.spec["name"] for outcome in fusion.outcomes if outcome.spec]
+    if not names or not fusion.laid_out:
+        raise error
+    return dict.fromkeys(names, f"Inductor failed on the rewritten graph, with {error.inner_exception!r}")
 
 
 def _has_laid_out_convolutions(fusion: Fusion, parts: Iterable[GraphModule]) -> bool:

@@ -44,6 +44,9 @@ def inverse(order: list[int]) -> list[int]:
 
 def with_memory_order(value: torch.Tensor, order: list[int]) -> torch.Tensor:
     """A copy, whose dimensions lie in this order from outermost to innermost."""
+    # Inductor checks the strides of a result that is a view in a way that can fail on sizes such as H - 2.
+    if order == sorted(order):
+        return value.clone(memory_format=torch.contiguous_format)
     return value.permute(order).clone(memory_format=torch.contiguous_format).permute(inverse(order))
 
 

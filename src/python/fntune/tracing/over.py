@@ -19,6 +19,10 @@ class Row:
     groups: int = 1  # that the channels are cut into
     is_pooled: bool = False  # it has all of a sample's pixels, however many come with a call
 
+    def fixed_dims(self) -> tuple[int, ...]:
+        """Those whose size is sure to be the same in every call. Of a pooled row, only channels that are cut are."""
+        return self.dims[:1] * (self.groups > 1) if self.is_pooled else self.dims
+
     def shape_of_statistic(self, shape: Sequence[Any]) -> list[Any] | None:
         """That of a value a row, which broadcasts against the rows. With groups there is none."""
         rank = len(shape)
@@ -44,7 +48,13 @@ def row_of_reduction(node: Node) -> Row | None:
     dims, rank = reduced_dims(node), example(source_of(node)).ndim
     if dims == LAST.dims or dims == (CHANNELS - rank,):
         return Row(dims)
-    return Row(dims, is_pooled=True) if dims and dims == _pixel_dims(rank) else None
+    return Row(dims, is_pooled=True) if dims and dims == _pixel_dims(rank) and not _is_matrix_norm(node) else None
+
+
+def _is_matrix_norm(node: Node) -> bool:
+    """Over two dimensions, torch.linalg.norm is a vector's only in its default order."""
+    name = getattr(node.target, "_opname", getattr(node.target, "__name__", ""))
+    return name == "linalg_norm" and argument(node, 1, "ord") not in (None, "fro")
 
 
 def row_of_pooled_norm(node: Node) -> Row:

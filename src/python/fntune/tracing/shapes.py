@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.fx import Graph, Node
 
-from .nodes import VIEWS, argument, example, name_of
+from .nodes import VIEWS, argument, example, name_of, size_now
 from .over import LAST, Row
 from .steps import REDUCTIONS
 
@@ -17,10 +18,19 @@ def _counts_from_the_front(node: Node) -> bool:
     return name_of(node) in VIEWS or (name_of(node) in REDUCTIONS and argument(node, 1, "dim") != [-1])
 
 
+def _taken_as_floats(shapes: Any) -> set[Any]:
+    """The symbols behind a float that became a constant, as `eps=1 / n` does. That narrows no size's range."""
+    equalities = [guard.expr for guard in shapes.guards if guard.expr.is_Equality]
+    of_floats = [each for each in equalities if not (each.lhs.is_integer and each.rhs.is_integer)]
+    return {symbol for each in of_floats for symbol in each.free_symbols}
+
+
 def _bounds(size: int | torch.SymInt) -> tuple[float, float]:
     """As narrowed by len(), int() or a branch. A size of 1 is never symbolic, and so tells nothing."""
     if isinstance(size, int):
         return _ANY if size == 1 else (size, size)
+    if size.node.expr.free_symbols & _taken_as_floats(size.node.shape_env):
+        return size_now(size), size_now(size)
     known = size.node.shape_env.bound_sympy(size.node.expr)
     # Tracing starts from every size being 2 or more.
     return (int(known.lower) if known.lower > 2 or known.is_singleton() else 0, float(known.upper))

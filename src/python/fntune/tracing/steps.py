@@ -223,14 +223,15 @@ def _before_rounding(value: Expression) -> Expression | None:
     return value.argument_of("round")
 
 
-def _width_symbols(step: Node) -> set[Any]:
-    """Those of the last size of the tensors that a step comes from by steps alone."""
+def _width_symbols(step: Node, row: Row) -> set[Any]:
+    """Those of the row's fixed sizes, in the tensors that a step comes from by steps alone."""
     waiting, seen = [step], {step}
     while waiting:
         sources = set(tensor_inputs(waiting.pop())) - seen
         seen |= sources
         waiting += [source for source in sources if name_of(source) in STEPS]
-    return {symbol for node in seen for symbol in free_symbols(example(node).shape[-1:])}
+    shapes = [example(node).shape for node in seen]
+    return set(free_symbols([shape[dim] for shape in shapes for dim in row.fixed_dims() if dim >= -len(shape)]))
 
 
 def _constant(step: Node, number: Node, row: Row) -> Any:
@@ -247,7 +248,7 @@ def _constant(step: Node, number: Node, row: Row) -> Any:
     along_row = [shape[dim] for dim in row.dims if dim >= -len(shape)]
     may_be_eps = name_of(step) in NORMS or same_sizes(along_row, [1] * len(row.dims))
     varying = [symbol for symbol in free_symbols(value) if symbol.is_integer or not may_be_eps]
-    is_fixed = not varying or name_of(step) in NORMS or _width_symbols(step).issuperset(varying)
+    is_fixed = not varying or (name_of(step) in NORMS and row == LAST) or _width_symbols(step, row).issuperset(varying)
     _require(is_fixed, "it uses a leading size, or another number that may change from call to call")
     return float(value) if isinstance(value, torch.SymFloat) else int(value)
 
