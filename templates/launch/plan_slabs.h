@@ -70,6 +70,7 @@ static inline void fnt_count_slabs(const fnt_point *point, const int64_t *sizes,
   // A slab's last chunk has ended once as many blocks as run at once have started after it.
   const int64_t lag = fnt_smaller(chunks + grid / slabs->sweeps, count * chunks);
   words[fnt_slab_lag] = count == 1 || slab_bytes > fnt_most_cached_bytes ? 0 : lag;
+  words[fnt_slab_deferred] = slabs->sweeps > 1 ? fnt_smaller(chunks, grid) / 2 : 0;
   const float cached_share = 1;
   words[fnt_slab_cached_share] = 0;
   memcpy(&words[fnt_slab_cached_share], &cached_share, sizeof cached_share);

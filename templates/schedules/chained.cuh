@@ -45,11 +45,22 @@ struct Chained {
   }
 
   // With no lag, each slab has all its sweeps before the next begins. They go to and fro, to find in L2 what the last
-  // one left there.
+  // one left there. A few of a slab's last chunks are put off, to keep the GPU busy while the next one's first sweep
+  // ends.
   __device__ __forceinline__ static void slab_by_slab(const SlabArguments<Op> &arguments, Index ticket, Work &own) {
     const Index chunks = arguments.word[fnt_slab_chunks];
-    const Index turn = quotient<K>(ticket, chunks, arguments.word[fnt_slab_chunks_divider]),
-                chunk = ticket - turn * chunks;
+    const Index deferred = arguments.word[fnt_slab_deferred];
+    const auto turn_of = [&](Index place) {
+      return quotient<K>(place, chunks, arguments.word[fnt_slab_chunks_divider]);
+    };
+    const auto starts_later_slab = [&](Index turn) {
+      return turn % Op::SWEEPS == 0 && turn > 0 &&
+             turn / Op::SWEEPS < static_cast<Index>(arguments.word[fnt_slab_slabs]);
+    };
+    const Index place = starts_later_slab(turn_of(ticket + deferred)) ? ticket + deferred
+                        : starts_later_slab(turn_of(ticket))          ? ticket - chunks
+                                                                      : ticket;
+    const Index turn = turn_of(place), chunk = place - turn * chunks;
     own.slab = turn / Op::SWEEPS;
     own.sweep = turn % Op::SWEEPS;
     own.chunk = own.sweep % 2 ? chunks - 1 - chunk : chunk;
