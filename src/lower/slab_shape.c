@@ -35,7 +35,7 @@ SlabShape slab_shape(const Routine *routine, const Sizes *sizes) {
     shape.run_size = sizes_in_row(sizes, over.cut_dim);
   }
   for (int dim = 0; dim < last; dim++) shape.joined |= (unsigned)joins_next(routine, dim) << dim;
-  for (int dim = last - 1; dim >= 0 && shape.joined >> dim & 1; dim--) shape.line_dims |= 1U << dim;
+  for (unsigned bit = shape.line_dims >> 1; shape.joined & bit; bit >>= 1) shape.line_dims |= bit;
 
   const bool crosses_runs = shape.cut_dim == last && shape.run_size < SHORTEST_RUN_FOR_A_LINE;
   shape.line_in_row = over.dims >> last & 1 && !crosses_runs;

@@ -63,7 +63,7 @@ Access tuned_access(const Profile *profile, const Variant *variant, const Sizes 
     const Operand *operand = routine_operand(profile->routine, i);
     values[i] = (fnt_value){.address = &anywhere, .strides = operand->has_strides ? operand->strides : NULL};
   }
-  fnt_plan plan;
+  fnt_plan plan = {0};
   const bool packed = fnt_plan_call(&table, sizes->of, values, &anywhere, &plan) && !plan.strided;
   arena_free(&arena);
   return packed ? ACCESS_PACKED : ACCESS_STRIDED;

@@ -19,11 +19,14 @@ static bool is_among(int value, const int *values, int count) {
   return false;
 }
 
+enum { SHORT_LINE_VECTORS = 4 * WARP_THREADS };
+
 // The fewest that hold whole rows, times a power of two; or those that take a short line at once.
 static bool are_usual_lanes(const SlabShape *shape, int vector, int lanes) {
   const int64_t fewest = shape->row_span / common_divisor(shape->row_span, vector);
   const int64_t whole_line = divide_up(shape->length, vector);
-  if (shape->line_in_row) return WARP_THREADS % lanes == 0 && (lanes == WARP_THREADS || whole_line < 4 * WARP_THREADS);
+  if (shape->line_in_row)
+    return WARP_THREADS % lanes == 0 && (lanes == WARP_THREADS || whole_line < SHORT_LINE_VECTORS);
   if (lanes % fewest != 0 || lanes >= 2 * whole_line) return false;
   return is_power_of_two(lanes / fewest) || lanes == whole_line;
 }
