@@ -172,26 +172,6 @@ __device__ __forceinline__ void store_global_evicting(char *at, const u32 *w) {
   }
 }
 
-// A policy by which L2 keeps this share of the lines that are loaded, and gives up the others first.
-__device__ __forceinline__ u64 keeping_policy(float share) {
-  u64 policy;
-  asm("createpolicy.fractional.L2::evict_normal.L2::evict_first.b64 %0, %1;" : "=l"(policy) : "f"(share));
-  return policy;
-}
-
-template <int BYTES>
-__device__ __forceinline__ void load_global_by_policy(const char *at, u32 *w, u64 policy) {
-  if constexpr (BYTES == 16) {
-    asm volatile("ld.global.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
-                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-                 : "l"(at), "l"(policy));
-  } else if constexpr (BYTES == 8) {
-    asm volatile("ld.global.L2::cache_hint.v2.b32 {%0, %1}, [%2], %3;" : "=r"(w[0]), "=r"(w[1]) : "l"(at), "l"(policy));
-  } else {
-    load_global<BYTES>(at, w);
-  }
-}
-
 __device__ __forceinline__ void prefetch_to_l2(const char *at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
 
 // Counters in global memory, by which blocks work together. The first two add 1 and return the count before.

@@ -128,16 +128,6 @@ inline void store_global_evicting(char *at, const u32 *w) {
   store_global<BYTES>(at, w);
 }
 
-inline u64 keeping_policy(float share) {
-  if (!(share > 0 && share <= 1)) fnt_emulator->fault("a cache policy's share is not above 0 and up to 1");
-  return 0;
-}
-
-template <int BYTES>
-inline void load_global_by_policy(const char *at, u32 *w, u64 /*policy*/) {
-  load_global<BYTES>(at, w);
-}
-
 // It reads, so that the sanitiser sees an address outside the operand.
 inline void prefetch_to_l2(const char *at) { static_cast<void>(*static_cast<const volatile char *>(at)); }
 

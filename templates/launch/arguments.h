@@ -24,12 +24,11 @@ enum {
   fnt_slab_turns,    // batches in a chunk
   fnt_slab_chunks,   // in a slab
   fnt_slab_chunks_divider,
-  fnt_slab_lag,           // chunks by which a sweep trails the one before; 0 to take slabs one by one
-  fnt_slab_deferred,      // with no lag, the chunks of a last sweep that come after the next slab's first
-  fnt_slab_cached_share,  // of a slab, that L2 is asked to keep for the next sweep, as the bits of a float
-  fnt_slab_nodes,         // of a slab's tree, whose leaves are its chunks
-  fnt_slab_counters,      // how many, at the start of the workspace
-  fnt_slab_published,     // offsets in the workspace
+  fnt_slab_lag,        // chunks by which a sweep trails the one before; 0 to take slabs one by one
+  fnt_slab_deferred,   // with no lag, the chunks of a last sweep that come after the next slab's first
+  fnt_slab_nodes,      // of a slab's tree, whose leaves are its chunks
+  fnt_slab_counters,   // how many, at the start of the workspace
+  fnt_slab_published,  // offsets in the workspace
   fnt_slab_tree,
   fnt_slab_words
 };

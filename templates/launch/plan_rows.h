@@ -135,7 +135,7 @@ static inline int fnt_plan_row_call(const fnt_routine *routine, const int64_t *s
     const int64_t *equal = operand->equal_to >= 0 ? fnt_operand_words(routine, plan, operand->equal_to) : 0;
     if (!fnt_place_address(plan, operand, &values[i], elements, equal, words)) return 0;
     plan->strided |= !fnt_is_packed(routine, operand, point, words);
-    if (operand->role == fnt_role_sum && words[fnt_word_address]) {
+    if (operand->role == fnt_role_sum && elements > 0 && words[fnt_word_address]) {
       const int64_t wanted = fnt_plan_sum(plan, operand, sizes[routine->rank - 1], elements, words);
       blocks_for_each_sum = fnt_larger(blocks_for_each_sum, wanted);
     }

@@ -4,6 +4,8 @@
 enum { fnt_most_packed_count = 0x3f000000 };
 // A slab whose inputs are larger cannot count on staying in L2 beside its neighbours. Measured on an H100.
 enum { fnt_most_cached_bytes = 12 << 20 };
+// Of such a slab, about one chunk in this many is still there for the next sweep.
+enum { fnt_cached_part = 3 };
 // For a slab that the onchip schedule cannot hold: the chained one's turns, and its blocks that run at once.
 enum { fnt_spare_turns = 4, fnt_spare_grid = 512 };
 
@@ -70,10 +72,7 @@ static inline void fnt_count_slabs(const fnt_point *point, const int64_t *sizes,
   // A slab's last chunk has ended once as many blocks as run at once have started after it.
   const int64_t lag = fnt_smaller(chunks + grid / slabs->sweeps, count * chunks);
   words[fnt_slab_lag] = count == 1 || slab_bytes > fnt_most_cached_bytes ? 0 : lag;
-  words[fnt_slab_deferred] = slabs->sweeps > 1 ? fnt_smaller(chunks, grid) / 2 : 0;
-  const float cached_share = 1;
-  words[fnt_slab_cached_share] = 0;
-  memcpy(&words[fnt_slab_cached_share], &cached_share, sizeof cached_share);
+  words[fnt_slab_deferred] = slabs->sweeps > 1 ? chunks - chunks / fnt_cached_part : 0;
   words[fnt_slab_nodes] = chunks;
   for (int64_t level = chunks; level > 1;) words[fnt_slab_nodes] += level = fnt_divide_up(level, slabs->fan_in);
 }
@@ -224,7 +223,7 @@ static inline int fnt_plan_slab_call(const fnt_routine *routine, const int64_t *
     const int64_t elements = fnt_place_slab_strides(&point->slabs, sizes, operand, values[i].strides, words);
     const int64_t *equal = operand->equal_to >= 0 ? fnt_slab_operand_words(routine, plan, operand->equal_to) : 0;
     if (!fnt_place_address(plan, operand, &values[i], elements, equal, words)) return 0;
-    if (operand->role == fnt_role_scalar || !words[fnt_word_address]) continue;
+    if (operand->role == fnt_role_scalar || elements <= 0 || !words[fnt_word_address]) continue;
     if (operand->role != fnt_role_sum) {
       plan->strided |= !fnt_pack_for_slabs(routine, point, sizes, operand, words);
       continue;

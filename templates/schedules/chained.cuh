@@ -44,9 +44,8 @@ struct Chained {
     return slab.arguments().template part<float>(slab.arguments().word[fnt_slab_tree])[place * K::ROWS + row];
   }
 
-  // With no lag, each slab has all its sweeps before the next begins. They go to and fro, to find in L2 what the last
-  // one left there. A few of a slab's last chunks are put off, to keep the GPU busy while the next one's first sweep
-  // ends.
+  // With no lag, slabs go one by one. Their sweeps go to and fro, to find in L2 what the last one left there. The
+  // `deferred` chunks that end a slab change places with the next one's first sweep, and so fill the wait after it.
   __device__ __forceinline__ static void slab_by_slab(const SlabArguments<Op> &arguments, Index ticket, Work &own) {
     const Index chunks = arguments.word[fnt_slab_chunks];
     const Index deferred = arguments.word[fnt_slab_deferred];
@@ -146,7 +145,7 @@ struct Chained {
   __device__ __forceinline__ static void run_chunk(const Slab<K> &slab, Index chunk) {
     constexpr bool LAST = S == Op::SWEEPS - 1, EVICTS = LAST && S > 0, STORES = LAST || Op::RESUMES;
     constexpr int FIRST = Op::RESUMES ? S : 0;
-    constexpr Reuse REUSE = Op::SWEEPS == 1 ? REUSE_UNKNOWN : LAST || Op::RESUMES ? REUSE_NEVER : REUSE_LATER;
+    constexpr bool IS_LAST_READ = Op::SWEEPS > 1 && STORES;
     // The others are in L2 if they can be.
     constexpr u64 NEW_LOADS = Op::fresh_loads[S] & ~(S > 0 ? Op::fresh_loads[MOST<S - 1, 0>] : 0);
     const Index turns = slab.count(fnt_slab_turns);
@@ -154,13 +153,13 @@ struct Chained {
     batch.enter(chunk * turns);
     // The loads overlap the wait, unless they are of what the sweep before stores.
     constexpr bool LOADS_FIRST = S == 0 || !Op::RESUMES;
-    if constexpr (LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], REUSE>();
+    if constexpr (LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], IS_LAST_READ>();
 
     RowValues<K> values = {};
     if constexpr (S > 0) {
       if (K::thread() == 0) await_count(counters(slab), S);
       block_sync();
-      if constexpr (!LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], REUSE>();
+      if constexpr (!LOADS_FIRST) batch.template fetch<Op::fresh_loads[S], IS_LAST_READ>();
       values.read(published(slab));
     } else if constexpr (Op::STARTS_FROM_ROW) {
       Row row = {};
@@ -179,7 +178,7 @@ struct Chained {
       write_sums_over_lanes<S>(batch, sums);
       if (turn == turns) break;
       batch.enter(chunk * turns + turn);
-      batch.template fetch<Op::fresh_loads[S], REUSE>();
+      batch.template fetch<Op::fresh_loads[S], IS_LAST_READ>();
     }
     write_sums_over_lines<S>(slab, chunk, sums);
     if constexpr (S < Op::MEETINGS) {

@@ -12,7 +12,7 @@ struct OnChip {
     const u32 chunk = block_index() % K::CLUSTER;
     Batch<K> batch(slab);
     batch.enter(chunk);
-    batch.template fetch<Op::ALL_LOADS, REUSE_UNKNOWN>();
+    batch.template fetch<Op::ALL_LOADS, /*EVICTS=*/false>();
     // Registers hold too few slabs to keep memory busy while those are computed, so a later one is fetched to L2.
     const Index ahead = slab.count(fnt_slab_ahead);
     if (ahead > 0 && number + ahead < slab.count(fnt_slab_slabs))

@@ -108,12 +108,11 @@ struct Batch {
     }
   }
 
-  template <int I, Reuse REUSE>
+  template <int I, bool EVICTS>
   __device__ __forceinline__ Bits<V> read(int step) const {
     if (!exists(step) || !slab.origin.template has<I>()) return {};
     if constexpr (K::PACKED) {
-      return LineAccess<K, I>::template load<REUSE>(
-          address<I>(step), keeping_policy(float_of(slab.arguments().word[fnt_slab_cached_share])));
+      return LineAccess<K, I>::template load<EVICTS>(address<I>(step));
     } else {
       return LineAccess<K, I>::gather(slab.origin, line(step), position(step), count(step));
     }
@@ -134,16 +133,15 @@ struct Batch {
   static constexpr bool CHANGES_BY_STEP = (Op::operands[I].dims & (K::ALONG ? Op::LINE_DIMS : Op::STACK_DIMS)) != 0;
 
   // Loads each operand that LOADS has a bit for, before any is used, so that the latencies overlap.
-  template <u64 LOADS, Reuse REUSE>
+  template <u64 LOADS, bool EVICTS>
   __device__ __forceinline__ void fetch() {
 #pragma unroll
     for (int step = 0; step < STEPS; step++) {
       static_for<Op::OPERANDS>([&](auto i) {
         constexpr int I = decltype(i)::value;
-        constexpr bool IS_READ = LOADS >> I & 1;
-        constexpr Reuse OWN = Op::operands[I].role == REUSED ? REUSE_UNKNOWN : REUSE;
+        constexpr bool IS_READ = LOADS >> I & 1, IS_LAST_USE = EVICTS && Op::operands[I].role != REUSED;
         if constexpr (IS_READ) {
-          if (step == 0 || CHANGES_BY_STEP<I>) held[step][I] = read<I, OWN>(step);
+          if (step == 0 || CHANGES_BY_STEP<I>) held[step][I] = read<I, IS_LAST_USE>(step);
         }
       });
     }

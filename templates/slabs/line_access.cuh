@@ -1,12 +1,5 @@
 // Loads and stores of operand I's part of one vector. An operand that does not vary along the line has one element.
 
-// What a load tells L2 of its bytes.
-enum Reuse {
-  REUSE_UNKNOWN,
-  REUSE_LATER,  // it should keep as many as a policy says
-  REUSE_NEVER,  // it should give them up first, and so keep what is still to be read
-};
-
 template <class K, int I>
 struct LineAccess {
   using Index = typename K::Index;
@@ -14,15 +7,14 @@ struct LineAccess {
   static constexpr int N = VARIES ? K::V : 1, ELEMENT = BYTES_OF<K::Op::operands[I].dtype>;
   static constexpr int PIECE = LEAST<N * ELEMENT, PIECE_BYTES>, PIECES = N * ELEMENT / PIECE;
 
-  // These two are for adjacent, aligned elements.
-  template <Reuse REUSE>
-  __device__ __forceinline__ static Bits<K::V> load(const char *at, u64 policy = 0) {
+  // These two are for adjacent, aligned elements. EVICTS marks the last use of the bytes, so that L2 keeps what is
+  // still to be read.
+  template <bool EVICTS>
+  __device__ __forceinline__ static Bits<K::V> load(const char *at) {
     Bits<K::V> bits = {};
 #pragma unroll
     for (int i = 0; i < PIECES; i++) {
-      if constexpr (REUSE == REUSE_LATER) {
-        load_global_by_policy<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i], policy);
-      } else if constexpr (REUSE == REUSE_NEVER) {
+      if constexpr (EVICTS) {
         load_global_evicting<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);
       } else {
         load_global<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);

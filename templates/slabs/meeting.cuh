@@ -17,8 +17,8 @@ __device__ __forceinline__ float load_one(const RowIo<K> &io) {
     return float_of(io.place.arguments->of_operand(I, fnt_word_address));
   } else {
     if (!io.place.template has<I>()) return 0;
-    return decode_element<operand.dtype>(
-        LineAccess<K, I>::template load<REUSE_UNKNOWN>(io.place.template address<I>()).word[0], 0);
+    return decode_element<operand.dtype>(LineAccess<K, I>::template load<false>(io.place.template address<I>()).word[0],
+                                         0);
   }
 }
 
