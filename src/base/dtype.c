@@ -60,11 +60,35 @@ const DtypeInfo DTYPES[DTYPE_COUNT] = {
                         .bytes = 1,
                         .exponent_bits = 5,
                         .largest = 57344},
+    [DTYPE_UINT8] = {.name = "uint8",
+                     .cuda = "UINT8",
+                     .safetensors = "U8",
+                     .torch = "uint8",
+                     .bytes = 1,
+                     .exponent_bits = 0,
+                     .largest = 255},
+    [DTYPE_E8M0] = {.name = "e8m0",
+                    .cuda = "E8M0",
+                    .safetensors = "F8_E8M0",
+                    .torch = "float8_e8m0fnu",
+                    .bytes = 1,
+                    .exponent_bits = 8,
+                    .largest = 0x1p127},
+    [DTYPE_FP4_E2M1] = {.name = "fp4_e2m1",
+                        .cuda = "FP4_E2M1",
+                        .safetensors = "U8",
+                        .torch = "uint8",
+                        .bytes = 1,
+                        .exponent_bits = 2,
+                        .largest = 6},
 };
 
 bool dtype_is_real(Dtype dtype) { return dtype == DTYPE_FP32 || dtype == DTYPE_FP16 || dtype == DTYPE_BF16; }
 
-static int sign_position(const DtypeInfo *info) { return BYTE_BITS * info->bytes - 1; }
+static int sign_position(const DtypeInfo *info) {
+  return (dtype_is_4_bit((Dtype)(info - DTYPES)) ? NIBBLE_BITS : BYTE_BITS * info->bytes) - 1;
+}
+
 static int fraction_bits(const DtypeInfo *info) { return sign_position(info) - info->exponent_bits; }
 static int smallest_exponent(const DtypeInfo *info) { return 2 - (1 << (info->exponent_bits - 1)); }
 
@@ -83,14 +107,28 @@ static int stored_exponent(const DtypeInfo *info, double magnitude) {
   return exponent > smallest_exponent(info) ? exponent : smallest_exponent(info);
 }
 
+// e8m0 is an exponent alone: it has no sign, no fraction and no zero.
+enum { E8M0_BIAS = 127, E8M0_NAN = 0xff };
+
+static uint32_t e8m0_code(double value) {
+  if (isnan(value)) return E8M0_NAN;
+  int exponent;
+  const double fraction = frexp(fmin(fmax(fabs(value), power_of_two(-E8M0_BIAS)), power_of_two(E8M0_BIAS)), &exponent);
+  return exponent - (fraction == 0.5) + E8M0_BIAS;
+}
+
+static double e8m0_value(uint8_t code) { return code == E8M0_NAN ? NAN : power_of_two(code - E8M0_BIAS); }
+
 double dtype_round(Dtype dtype, double value) {
   const DtypeInfo *info = &DTYPES[dtype];
   if (dtype == DTYPE_FP32) return (float)value;
+  if (dtype == DTYPE_E8M0) return e8m0_value(e8m0_code(value));
   if (info->exponent_bits == 0) {
+    const double least = dtype == DTYPE_UINT8 ? 0 : -info->largest - 1;
     // Adding zero turns -0 into 0.
-    return isnan(value) ? 0 : fmin(fmax(rint(value), -info->largest - 1), info->largest) + 0.0;
+    return isnan(value) ? 0 : fmin(fmax(rint(value), least), info->largest) + 0.0;
   }
-  if (isnan(value)) return value;
+  if (isnan(value)) return dtype_has_nan(dtype) ? value : info->largest;
   double magnitude = fabs(value);
   if (magnitude < 2 * info->largest) {
     // Adding a number whose last place is the format's makes the hardware round.
@@ -102,6 +140,7 @@ double dtype_round(Dtype dtype, double value) {
 }
 
 uint32_t dtype_encode(Dtype dtype, double value) {
+  if (dtype == DTYPE_E8M0) return e8m0_code(value);
   const DtypeInfo *info = &DTYPES[dtype];
   const uint32_t sign_bit = 1U << sign_position(info);
   value = dtype_round(dtype, value);
@@ -118,6 +157,8 @@ uint32_t dtype_encode(Dtype dtype, double value) {
 double dtype_decode(Dtype dtype, uint32_t bits) {
   const DtypeInfo *info = &DTYPES[dtype];
   if (dtype == DTYPE_INT8) return (int8_t)bits;
+  if (dtype == DTYPE_UINT8) return (uint8_t)bits;
+  if (dtype == DTYPE_E8M0) return e8m0_value((uint8_t)bits);
   if (dtype == DTYPE_INT32) return (int32_t)bits;
   const uint32_t one = 1U << fraction_bits(info), fraction = bits & (one - 1);
   const int field = (int)(bits >> fraction_bits(info)) & ((1 << info->exponent_bits) - 1);

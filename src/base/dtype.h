@@ -12,6 +12,9 @@ typedef enum {
   DTYPE_INT8,
   DTYPE_FP8_E4M3,
   DTYPE_FP8_E5M2,
+  DTYPE_UINT8,
+  DTYPE_E8M0,
+  DTYPE_FP4_E2M1,
   DTYPE_COUNT
 } Dtype;
 
@@ -20,8 +23,8 @@ typedef struct {
   const char *cuda;         // in templates
   const char *safetensors;  // in tensor files
   const char *torch;        // in PyTorch
-  int bytes;
-  int exponent_bits;  // 0 for integers
+  int bytes;                // on the host, where a 4-bit element has a byte to itself
+  int exponent_bits;        // 0 for integers
   double largest;
 } DtypeInfo;
 
@@ -29,7 +32,17 @@ extern const DtypeInfo DTYPES[DTYPE_COUNT];
 
 // fp32, fp16 or bf16: the types that hold real values and not codes.
 bool dtype_is_real(Dtype dtype);
-// To nearest even. Integers and fp8 saturate; NaN becomes 0 in integers.
+// On a device and in files, two such elements share a byte, with the even one in the low nibble.
+static inline bool dtype_is_4_bit(Dtype dtype) { return dtype == DTYPE_FP4_E2M1; }
+enum { NIBBLE_BITS = 4, NIBBLES_A_BYTE = 2 };
+// Of so many elements on a device or in a file.
+static inline int64_t dtype_packed_bytes(Dtype dtype, int64_t count) {
+  return dtype_is_4_bit(dtype) ? count / NIBBLES_A_BYTE : count * DTYPES[dtype].bytes;
+}
+static inline bool dtype_has_nan(Dtype dtype) { return DTYPES[dtype].exponent_bits > 0 && dtype != DTYPE_FP4_E2M1; }
+
+// To nearest even, but e8m0 rounds the magnitude up. All but the real types saturate. NaN becomes 0 in integers, and
+// 6 in fp4_e2m1.
 double dtype_round(Dtype dtype, double value);
 uint32_t dtype_encode(Dtype dtype, double value);
 double dtype_decode(Dtype dtype, uint32_t bits);

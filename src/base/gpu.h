@@ -11,6 +11,12 @@ typedef struct {
 // The limits of a typical GPU of this architecture, for when none is at hand.
 GpuLimits gpu_typical(int arch);
 
+// From Blackwell on, some instructions exist only under a family's target, such as sm_100f, whose code runs on the
+// later GPUs of that family too. A kernel's source asks for that target by having this comment.
+enum { FIRST_FAMILY_ARCH = 100 };
+#define WANTS_FAMILY_TARGET \
+  "// On Blackwell, a family target such as sm_100f has an instruction for its rounding to four bits."
+
 #define DRIVER_LIBRARY "libcuda.so.1"
 
 // CUDA's versions are counted as cuDriverGetVersion does: 12080 for 12.8.

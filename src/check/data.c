@@ -8,8 +8,7 @@
 // Three deviations of this are still finite in fp16.
 static const double HUGE_FACTOR = 0x1p14;
 enum { MOST_BOUNDARY_DRAWS = 27 };  // three inputs with three boundary values each
-// Deviations: int8 then covers its range, and int32 is like the sums of a quantised matrix product.
-static const double INT8_SPREAD = 40, INT32_SPREAD = 1000;
+
 // One positive value for many columns is a scale or an eps: small enough that codes use their range.
 static const double SCALE_SIZE = 0.04;
 // How far apart the means of channels lie, in deviations.
@@ -79,14 +78,20 @@ static BoundaryDraws count_boundary_draws(const Task *task, int operand) {
 
 int boundary_draws(const Task *task) { return count_boundary_draws(task, NO_OPERAND).draws; }
 
+// Codes then cover their range, and int32 is like the sums of a quantised matrix product. Half of a uint8's values are
+// zero, as a mask's are.
+static double usual_spread(Dtype dtype) {
+  static const double spreads[DTYPE_COUNT] = {
+      [DTYPE_INT8] = 40, [DTYPE_UINT8] = 100, [DTYPE_INT32] = 1000, [DTYPE_FP4_E2M1] = 3};
+  return spreads[dtype] > 0 ? spreads[dtype] : 1;
+}
+
 void choose_data(const Task *task, int operand, DataKind kind, uint64_t seed, Probe *probe) {
   const Routine *routine = task_routine(task);
   const Operand *input = routine_operand(routine, operand);
   const Distribution *stated = stated_distribution(task, input->name);
   const bool positive = wants_positive(routine, operand);
-  Distribution chosen = {.spread = input->dtype == DTYPE_INT32  ? INT32_SPREAD
-                                   : input->dtype == DTYPE_INT8 ? INT8_SPREAD
-                                                                : 1};
+  Distribution chosen = {.spread = usual_spread(input->dtype)};
   if (stated) {
     chosen = *stated;
   } else if (positive) {

@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "check/test_sizes.h"
+#include "ir/tiles.h"
 
 enum {
   PAST_16_BIT_GRID = 65537,
@@ -120,6 +121,17 @@ static bool spatial_edge_sizes(Check *check) {
          (!tuned.over.free || free_sizes(check)) && (last_outside_dim(&tuned) != tuned.rank - 1 || many_lanes(check));
 }
 
+// Rows that fill a tile of scales, and that end partway through the lines of a second.
+static bool around_a_tile(Check *check, int dim) {
+  const Routine *routine = task_routine(check->task);
+  bool is_tiled = false;
+  for (int i = 0; i < routine->operands.count; i++) is_tiled |= routine_operand(routine, i)->view.is_tiled;
+  Scenario full = small_scenario(check, "a whole tile of rows", 1), more = small_scenario(check, "rows past a tile", 1);
+  full.sizes.of[dim] = TILE_ROWS;
+  more.sizes.of[dim] = TILE_ROWS + TILE_LINES + 1;
+  return !is_tiled || (run_if_affordable(check, full) && run_if_affordable(check, more));
+}
+
 bool edge_sizes(Check *check) {
   const int *on = check->kernels->variant.on;
   const int last = last_outside_dim(&check->task->sizes);
@@ -127,6 +139,7 @@ bool edge_sizes(Check *check) {
   if (is_spatial(check->task->sizes.over)) return spatial_edge_sizes(check);
   if (!run_scenario(check, small_scenario(check, "one row", 1))) return false;
   if (last == NO_DIM) return true;
+  if (!around_a_tile(check, last)) return false;
   if (on[AXIS_ROWS] > 2 && !with_one_size(check, "a row short of a block", 1, last, on[AXIS_ROWS] - 1)) return false;
   if (!with_one_size(check, "a row past a block", 1, last, on[AXIS_ROWS] + 1)) return false;
   Scenario looping = small_scenario(check, "many rows for each block", OTHER_ROWS);

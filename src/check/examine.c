@@ -1,5 +1,8 @@
 #include "check/examine.h"
 
+#include <inttypes.h>
+#include "ir/tiles.h"
+
 enum { OTHER_FILLER = 0x5a, LEAST_RUNS = 2 };
 
 // The workspace has exactly the size that the launcher asks for, with a guard page either side. It starts as far
@@ -36,6 +39,26 @@ static bool survey_output(const Fixture *fixture, int operand, uint8_t filler, u
   }
   *checksum = own.checksum;
   return all.changed == own.changed || FAIL(error, STATUS_FAILED, "it writes outside %s", output->name);
+}
+
+static bool check_padding(const Fixture *fixture, int operand, Error *error) {
+  const Operand *output = routine_operand(fixture->routine, operand);
+  const Buffer *buffer = &fixture->buffers[operand];
+  const int64_t rows = sizes_rows(&fixture->scenario.sizes),
+                groups = view_groups(&output->view, &fixture->scenario.sizes);
+  if (!output->view.is_tiled || tiled_bytes(rows, groups) == rows * groups) return true;
+  Arena arena = {0};
+  uint8_t *bytes = NEW(&arena, uint8_t, buffer->placement.bytes);
+  bool passed = fixture->rig->device->download(bytes, buffer->probe.address, buffer->placement.bytes, error);
+  for (int64_t row = 0; passed && row < round_up(rows, TILE_ROWS); row++) {
+    for (int64_t group = row < rows ? groups : 0; passed && group < round_up(groups, TILE_GROUPS); group++) {
+      passed = bytes[tiled_offset(groups, row, group)] == 0 ||
+               FAIL(error, STATUS_FAILED, "the padding of %s is not zero at row %" PRId64 ", group %" PRId64,
+                    output->name, row, group);
+    }
+  }
+  arena_free(&arena);
+  return passed;
 }
 
 static bool check_inputs_unchanged(const Fixture *fixture, Error *error) {
@@ -84,6 +107,7 @@ bool examine(Fixture *fixture, Kernels *kernels, Coverage *coverage, uint64_t *c
       if (!operand_is_written(routine_operand(routine, i)) || !fixture->buffers[i].pages) continue;
       if (!survey_output(fixture, i, filler, &now, error)) return false;
       if (run == 0) {
+        if (!check_padding(fixture, i, error)) return false;
         first[i] = now;
         *checksum += now;
       }

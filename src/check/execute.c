@@ -13,9 +13,9 @@ bool execute(Arena *arena, Kernels *kernels, const Sizes *sizes, Tensors *tensor
     } else if (operand->overwrites != NO_OPERAND) {
       values[i] = values[operand->overwrites];
     } else if (input || operand_is_written(operand)) {
-      const size_t bytes = view_elements(&operand->view, sizes) * DTYPES[operand->dtype].bytes;
+      const size_t bytes = dtype_packed_bytes(operand->dtype, view_elements(&operand->view, sizes));
       if (!device->allocate(arena, bytes, &address, error) ||
-          (input && !device->upload(address, input->elements, bytes, error)))
+          (input && !device->upload(address, tensor_packed(arena, input).data, bytes, error)))
         return false;
       values[i].address = (void *)address;
     }
@@ -26,7 +26,9 @@ bool execute(Arena *arena, Kernels *kernels, const Sizes *sizes, Tensors *tensor
   for (int i = 0; i < routine->operands.count; i++) {
     if (!operand_is_written(routine_operand(routine, i))) continue;
     const Tensor output = tensor_for(arena, routine_operand(routine, i), sizes);
-    if (!device->download(output.elements, (Address)values[i].address, tensor_bytes(&output), error)) return false;
+    const size_t bytes = dtype_packed_bytes(output.dtype, tensor_count(&output));
+    if (!device->download(output.elements, (Address)values[i].address, bytes, error)) return false;
+    tensor_unpack(&output, output.elements);
     *PUSH(arena, tensors) = output;
   }
   return true;

@@ -63,10 +63,10 @@ static bool write_input(Fixture *fixture, int operand, Error *error) {
   const Scenario *scenario = &fixture->scenario;
   const Operand *input = routine_operand(fixture->routine, operand);
   const Buffer *buffer = &fixture->buffers[operand];
-  if (scenario->given) {
-    const Tensor *tensor = tensors_find(scenario->given, input->name);
-    if (tensor)
-      return fixture->rig->device->upload(buffer->probe.address, tensor->elements, tensor_bytes(tensor), error);
+  const Tensor *given = scenario->given ? tensors_find(scenario->given, input->name) : NULL;
+  if (given) {
+    const Bytes packed = tensor_packed(fixture->arena, given);
+    return fixture->rig->device->upload(buffer->probe.address, packed.data, packed.size, error);
   }
   Probe probe = buffer->probe;
   // With no gradient from the other rows, the samples alone make up a sum over rows. And hard rows are no use

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/integers.h"
+#include "ir/tiles.h"
 #include "tensor/element_map.h"
 
 enum { ALIGNED_ELEMENTS = 16 };
@@ -26,7 +27,7 @@ static void order_entries(const View *view, int rank, Arrangement arrangement, i
   order[count] = -1;
 }
 
-Placement place_operand(const Operand *operand, const Sizes *sizes, Arrangement arrangement, int salt) {
+static Placement place_whole_elements(const Operand *operand, const Sizes *sizes, Arrangement arrangement, int salt) {
   const int element = DTYPES[operand->dtype].bytes;
   Placement placement = {.lead = arrangement == ARRANGE_SHIFTED ? element : 0};
   int64_t shape[MAX_DIMS], stride = arrangement == ARRANGE_TRANSPOSED ? 2 : 1, extent = 1;
@@ -44,6 +45,26 @@ Placement place_operand(const Operand *operand, const Sizes *sizes, Arrangement 
   for (int i = 0; i < operand->view.rank; i++) extent += (shape[i] - 1) * placement.strides[i];
   placement.bytes = view_elements(&operand->view, sizes) > 0 ? (size_t)extent * element : 0;
   return placement;
+}
+
+// Its bytes are arranged as another operand's elements are, but its columns stay adjacent.
+static Placement place_nibbles(const Operand *operand, const Sizes *sizes, Arrangement arrangement, int salt) {
+  const int last = operand->view.rank - 1;
+  Operand bytes = *operand;
+  ViewEntry *columns = &bytes.view.entries[last];
+  if (columns->modulus == NO_MODULUS) columns->divisor = NIBBLES_A_BYTE;
+  columns->modulus /= NIBBLES_A_BYTE;
+  for (int i = 0; i < last; i++) bytes.strides[i] /= NIBBLES_A_BYTE;
+  Placement placement =
+      place_whole_elements(&bytes, sizes, arrangement == ARRANGE_TRANSPOSED ? ARRANGE_PADDED : arrangement, salt);
+  for (int i = 0; i < last; i++) placement.strides[i] *= NIBBLES_A_BYTE;
+  return placement;
+}
+
+Placement place_operand(const Operand *operand, const Sizes *sizes, Arrangement arrangement, int salt) {
+  if (operand->view.is_tiled)
+    return (Placement){.lead = arrangement == ARRANGE_SHIFTED, .bytes = view_elements(&operand->view, sizes)};
+  return (dtype_is_4_bit(operand->dtype) ? place_nibbles : place_whole_elements)(operand, sizes, arrangement, salt);
 }
 
 static int by_stride(const void *a, const void *b) {
@@ -82,19 +103,43 @@ static void plan_walks(Probe *probe) {
   probe->count = elements / length * probe->lanes * probe->stretches;
 }
 
-Probe probe_of(const Operand *operand, const Sizes *sizes, const int64_t *strides, Address address) {
+static void add_strided_dims(Probe *probe, const Operand *operand, const Sizes *sizes, const int64_t *strides) {
   const ElementMap map = element_map(&operand->view, sizes);
+  for (int i = 0; i < map.rows.count + map.columns.count; i++) {
+    const bool of_rows = i < map.rows.count;
+    const Digit *digit = of_rows ? &map.rows.of[i] : &map.columns.of[i - map.rows.count];
+    // A step along a 4-bit operand's row is a byte.
+    const int64_t together = !of_rows && dtype_is_4_bit(operand->dtype) ? NIBBLES_A_BYTE : 1;
+    probe->dims[probe->rank++] =
+        (ProbeDim){.size = digit->size / together,
+                   .stride = dtype_packed_bytes(operand->dtype, strides[digit->entry] * digit->entry_step * together),
+                   .row_step = of_rows ? digit->step : 0,
+                   .column_step = of_rows ? 0 : digit->step * together};
+  }
+}
+
+// The padding counts as further rows and groups, so an input has noise there, and an output must write it.
+static void add_tiled_dims(Probe *probe, const View *view, const Sizes *sizes) {
+  const int64_t span = view_span(view), across = divide_up(view_groups(view, sizes), TILE_GROUPS);
+  const ProbeDim dims[] = {
+      {.size = TILE_GROUPS, .stride = 1, .column_step = span},
+      {.size = TILE_ROWS / TILE_LINES, .stride = TILE_GROUPS, .row_step = TILE_LINES},
+      {.size = TILE_LINES, .stride = TILE_LINE_BYTES, .row_step = 1},
+      {.size = across, .stride = TILE_BYTES, .column_step = span * TILE_GROUPS},
+      {.size = divide_up(sizes_rows(sizes), TILE_ROWS), .stride = across * TILE_BYTES, .row_step = TILE_ROWS},
+  };
+  for (int i = 0; i < COUNT_OF(dims); i++) probe->dims[probe->rank++] = dims[i];
+}
+
+Probe probe_of(const Operand *operand, const Sizes *sizes, const int64_t *strides, Address address) {
   Probe probe = {.address = address,
                  .dtype = operand->dtype,
                  .element_bytes = DTYPES[operand->dtype].bytes,
                  .columns = sizes_columns(sizes)};
-  for (int i = 0; i < map.rows.count + map.columns.count; i++) {
-    const bool of_rows = i < map.rows.count;
-    const Digit *digit = of_rows ? &map.rows.of[i] : &map.columns.of[i - map.rows.count];
-    probe.dims[probe.rank++] = (ProbeDim){.size = digit->size,
-                                          .stride = strides[digit->entry] * digit->entry_step * probe.element_bytes,
-                                          .row_step = of_rows ? digit->step : 0,
-                                          .column_step = of_rows ? 0 : digit->step};
+  if (operand->view.is_tiled) {
+    add_tiled_dims(&probe, &operand->view, sizes);
+  } else {
+    add_strided_dims(&probe, operand, sizes, strides);
   }
   plan_walks(&probe);
   return probe;

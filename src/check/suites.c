@@ -72,7 +72,7 @@ static bool shapes(Check *check) {
   }
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *operand = routine_operand(routine, i);
-    if (!view_is_per_column(&operand->view) || operand->overwrites != NO_OPERAND) continue;
+    if (!(view_is_per_column(&operand->view) || operand->view.is_tiled) || operand->overwrites != NO_OPERAND) continue;
     const char *title = arena_printf(check->kernels->arena, "%s moved by one element", operand->name);
     if (!same_when_arranged(check, plain, title, ARRANGE_SHIFTED, i)) return false;
   }

@@ -6,6 +6,7 @@
 
 #include "cli/context.h"
 #include "cli/output.h"
+#include "ir/tiles.h"
 #include "tune/staleness.h"
 #include "tune/tune.h"
 
@@ -17,6 +18,7 @@ static void print_operands(Arena *arena, const Problem *problem) {
     const Operand *operand = routine_operand(&problem->written, i);
     Text layout = {.arena = arena};
     text_put(&layout, view_text(arena, &operand->view, problem->dims));
+    if (operand->view.is_tiled) text_put(&layout, ", in tiles of " TILES_WORD);
     if (operand->has_strides)
       text_printf(&layout, ", strides %s", integers_text(arena, operand->strides, operand->view.rank));
     if (operand->overwrites != NO_OPERAND)

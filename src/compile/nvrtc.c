@@ -1,9 +1,11 @@
 #include "compile/nvrtc.h"
 
+#include <string.h>
+#include "base/gpu.h"
 #include "base/process.h"
 #include "compile/nvrtc_library.h"
 
-enum { NVRTC_INVALID_OPTION = 5, NVRTC_BUILTINS_FAILED = 7, FIRST_WITH_OWN_CACHE = 12090 };
+enum { NVRTC_INVALID_OPTION = 5, NVRTC_BUILTINS_FAILED = 7, FIRST_WITH_OWN_CACHE = 12090, FIRST_WITH_FAMILIES = 12090 };
 
 bool nvrtc_find(int arch, NvrtcInfo *info, Error *error) {
   NvrtcLibrary nvrtc;
@@ -31,10 +33,12 @@ static bool check_status(int status, const NvrtcInfo *info, int arch, const char
 bool nvrtc_compile(Arena *arena, const char *source, int arch, Bytes *cubin, const char **report, Error *error) {
   NvrtcLibrary nvrtc;
   if (!nvrtc_library(arch, &nvrtc, error)) return false;
+  const bool for_family =
+      arch >= FIRST_FAMILY_ARCH && nvrtc.number >= FIRST_WITH_FAMILIES && strstr(source, WANTS_FAMILY_TARGET);
   // From 12.9 it has a cache of its own, which would start the driver and swallow the report of registers. Older ones
   // refuse the last option.
-  const char *options[] = {arena_printf(arena, "--gpu-architecture=sm_%d", arch), NVRTC_CODE_OPTIONS,
-                           "--ptxas-options=-v", "--no-cache"};
+  const char *options[] = {arena_printf(arena, "--gpu-architecture=sm_%d%s", arch, for_family ? "f" : ""),
+                           NVRTC_CODE_OPTIONS, "--ptxas-options=-v", "--no-cache"};
   const int option_count = COUNT_OF(options) - (nvrtc.number < FIRST_WITH_OWN_CACHE ? 1 : 0);
   void *program;
   if (nvrtc.create(&program, source, "kernel.cu", 0, NULL, NULL) != 0)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "../templates/launch/arguments.h"
+#include "base/gpu.h"
 #include "emit/spatial.h"
 #include "emit/steps.h"
 #include "lower/lower.h"
@@ -19,8 +20,9 @@ static void put_constants(Text *text, const Program *program) {
 }
 
 static void put_operands(Text *text, const Program *program) {
-  static const char *const uses[] = {[USE_STREAMED] = "STREAMED", [USE_REUSED] = "REUSED", [USE_COARSE] = "COARSE",
-                                     [USE_SCALAR] = "SCALAR",     [USE_OUTPUT] = "OUTPUT", [USE_SUM] = "SUM"};
+  static const char *const uses[] = {
+      [USE_STREAMED] = "STREAMED", [USE_REUSED] = "REUSED", [USE_COARSE] = "COARSE", [USE_SCALAR] = "SCALAR",
+      [USE_OUTPUT] = "OUTPUT",     [USE_SUM] = "SUM",       [USE_DIRECT] = "DIRECT"};
   const Routine *routine = program->routine;
   text_put(text, "  enum {");
   for (int i = 0; i < routine->operands.count; i++) text_printf(text, " the_%s,", routine_operand(routine, i)->name);
@@ -30,11 +32,11 @@ static void put_operands(Text *text, const Program *program) {
     const bool in_place = operand->overwrites != NO_OPERAND || routine_overwrites(routine, i);
     // C++17 has no designated initialisers.
     text_printf(text,
-                "      {%s, %s, /*dims=*/%u, /*span=*/%d, /*period=*/%d, /*optional=*/%s, /*in_place=*/%s},  // %s\n",
+                "      {%s, %s, /*dims=*/%u, /*span=*/%d, /*period=*/%d, /*optional=*/%s, /*in_place=*/%s%s},  // %s\n",
                 DTYPES[operand->dtype].cuda, uses[program->uses[i]],
                 is_spatial(routine->graph.over) ? view_dims(&operand->view) : view_leading_dims(&operand->view),
                 view_span(&operand->view), view_period(&operand->view), boolean(operand->is_gradient),
-                boolean(in_place), operand->name);
+                boolean(in_place), operand->view.is_tiled ? ", /*tiled=*/true" : "", operand->name);
   }
   text_put(text, "  };\n");
 }
@@ -102,9 +104,17 @@ static void put_sweeps(Text *text, const Program *program) {
   text_put(text, "  }\n");
 }
 
+static bool rounds_to_4_bits(const Graph *graph) {
+  for (NodeId id = 0; id < graph->nodes.count; id++) {
+    if (graph_node(graph, id).op == OP_ROUND && dtype_is_4_bit(graph_node(graph, id).index)) return true;
+  }
+  return false;
+}
+
 static const char *op_body(Arena *arena, const Program *program) {
   Text text = {.arena = arena};
   const bool spatial = is_spatial(program->graph.over);
+  if (rounds_to_4_bits(&program->graph)) text_put(&text, "  " WANTS_FAMILY_TARGET "\n");
   (spatial ? put_spatial_constants : put_constants)(&text, program);
   put_operands(&text, program);
   (spatial ? put_spatial_reductions : put_reductions)(&text, program);

@@ -153,9 +153,11 @@ static const char *statement(const Printer *printer, const Step *step) {
       return assigned(
           printer, id,
           arena_printf(arena, is_vector ? "each<%s, V>(%s)" : "%s(%s)", step->function, arguments_text(printer, step)));
-    case STEP_ROUND:
-      return assigned(printer, id,
-                      arena_printf(arena, "pack<%s>(%s)", DTYPES[node.index].cuda, arguments_text(printer, step)));
+    case STEP_ROUND: {
+      const char *value = arguments_text(printer, step);
+      if (step->function) value = arena_printf(arena, "%s(%s)", step->function, value);
+      return assigned(printer, id, arena_printf(arena, "pack<%s>(%s)", DTYPES[node.index].cuda, value));
+    }
     case STEP_ACROSS: return assigned(printer, id, across_text(printer, step));
     case STEP_TOTAL: return assigned(printer, id, total_text(printer, step));
     case STEP_STORE: return store_text(printer, step);

@@ -21,11 +21,11 @@ static void put_slabs(Text *text, const fnt_slabs *slabs) {
 // What the launcher needs of a pass, as `fnt_TAG`. C++17 has no designated initialisers, so comments name the fields.
 static void put_tables(Text *text, const Pass *pass) {
   text_printf(text, "static const fnt_operand fnt_%s_operands[] = {\n", pass->tag);
-  text_put(text, "    // role, bytes, optional, equal_to, span, period, rank, dim\n");
+  text_put(text, "    // role, bytes, optional, equal_to, span, period, packing, rank, dim\n");
   for (int i = 0; i < pass->routine->operands.count; i++) {
     const fnt_operand entry = launcher_operand(routine_operand(pass->routine, i));
-    text_printf(text, "    {%d, %d, %d, %d, %d, %d, %d, {", entry.role, entry.bytes, entry.optional, entry.equal_to,
-                entry.span, entry.period, entry.rank);
+    text_printf(text, "    {%d, %d, %d, %d, %d, %d, %d, %d, {", entry.role, entry.bytes, entry.optional, entry.equal_to,
+                entry.span, entry.period, entry.packing, entry.rank);
     // C allows no empty braces.
     for (int dim = 0; dim == 0 || dim < entry.rank; dim++) text_printf(text, "%s%d", dim ? ", " : "", entry.dim[dim]);
     text_printf(text, "}},  // %s\n", routine_operand(pass->routine, i)->name);

@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "export/sections.h"
 #include "ir/backward.h"
+#include "ir/tiles.h"
 
 // On one line and in quotes, so that neither a line break nor a last backslash can end or extend the comment.
 static void put_comment_text(Text *text, const char *string) {
@@ -54,6 +55,8 @@ static void put_member(Text *text, const Problem *problem, const Operand *operan
     text_printf(text, "  float %s;%s%s\n", name, *note ? "  // passed with the call" : "", note);
     return;
   }
+  if (operand->view.is_tiled) note = arena_printf(text->arena, ", in tiles of " TILES_WORD " with no strides%s", note);
+  if (dtype_is_4_bit(operand->dtype)) note = arena_printf(text->arena, ", two columns a byte%s", note);
   text_printf(text, "  %svoid *%s;  // %s %s%s\n  const int64_t *%s_strides;\n", written ? "" : "const ", name,
               DTYPES[operand->dtype].name, view_text(text->arena, &operand->view, problem->dims), note, name);
 }

@@ -37,6 +37,8 @@ static void describe_operands(cJSON *parent, const Routine *routine) {
     cJSON_AddItemToObject(object, "layout", cJSON_CreateIntArray(entry.dim, entry.rank));
     cJSON_AddNumberToObject(object, "span", entry.span);
     cJSON_AddNumberToObject(object, "period", entry.period);
+    cJSON_AddBoolToObject(object, "is_4_bit", dtype_is_4_bit(operand->dtype));
+    cJSON_AddBoolToObject(object, "is_tiled", operand->view.is_tiled);
     cJSON_AddBoolToObject(object, "is_scalar", operand->role == ROLE_SCALAR);
     cJSON_AddBoolToObject(object, "is_written", operand_is_written(operand));
     cJSON_AddBoolToObject(object, "is_gradient", operand->is_gradient);

@@ -37,5 +37,10 @@ static inline bool operand_is_written(const Operand *operand) {
 static inline bool operand_is_streamed(const Operand *operand) {
   return operand->role == ROLE_INPUT && view_is_per_column(&operand->view) && !view_repeats(&operand->view);
 }
+// An input that differs from row to row, but that no copy to shared memory can fetch: each thread loads its own part.
+static inline bool operand_is_direct(const Operand *operand) {
+  return operand_is_streamed(operand) && dtype_is_4_bit(operand->dtype);
+}
+
 // The strides that it is tuned for: its own, or else contiguous ones.
 void operand_strides(const Operand *operand, const Sizes *sizes, int64_t strides[MAX_DIMS]);

@@ -97,17 +97,22 @@ Routine routine_canonical(Arena *arena, const Routine *routine, GraphCopy (*star
   return result;
 }
 
+static int64_t touched_elements(const Operand *operand, const Sizes *sizes) {
+  if (operand->view.is_tiled) return view_elements(&operand->view, sizes);
+  int64_t shape[MAX_DIMS], elements = 1;
+  view_shape(&operand->view, sizes, shape);
+  for (int entry = 0; entry < operand->view.rank; entry++) {
+    if (!operand->has_strides || operand->strides[entry] != 0) elements *= shape[entry];
+  }
+  return elements;
+}
+
 int64_t routine_bytes(const Routine *routine, const Sizes *sizes) {
   int64_t total = 0;
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *operand = routine_operand(routine, i);
     if (operand->role == ROLE_SCALAR || operand->twin != NO_OPERAND) continue;
-    int64_t shape[MAX_DIMS], bytes = DTYPES[operand->dtype].bytes;
-    view_shape(&operand->view, sizes, shape);
-    for (int entry = 0; entry < operand->view.rank; entry++) {
-      if (!operand->has_strides || operand->strides[entry] != 0) bytes *= shape[entry];
-    }
-    total += bytes;
+    total += dtype_packed_bytes(operand->dtype, touched_elements(operand, sizes));
   }
   return total;
 }
@@ -154,6 +159,12 @@ static bool fits_columns(const Routine *routine, const char *column_name, int64_
   if (columns < 1 || columns > MAX_COLUMNS) {
     return FAIL_INPUT(error, "%s is %" PRId64 ", and must be from 1 to the limit of %d", column_name, columns,
                       MAX_COLUMNS);
+  }
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Operand *operand = routine_operand(routine, i);
+    if (dtype_is_4_bit(operand->dtype) && columns % NIBBLES_A_BYTE != 0)
+      return FAIL_INPUT(error, "%s is %" PRId64 ", but must be even, since %s has two columns in a byte", column_name,
+                        columns, operand->name);
   }
   Arena arena = {0};
   const Widths widths = routine_widths(&arena, routine);

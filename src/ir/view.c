@@ -1,6 +1,7 @@
 #include "ir/view.h"
 
 #include "base/text.h"
+#include "ir/tiles.h"
 
 int64_t sizes_in_row(const Sizes *sizes, int dim) {
   if (over_cuts(sizes->over, dim)) return sizes->of[dim] / sizes->over.runs;
@@ -118,6 +119,7 @@ void view_shape(const View *view, const Sizes *sizes, int64_t shape[MAX_DIMS]) {
 }
 
 int64_t view_elements(const View *view, const Sizes *sizes) {
+  if (view->is_tiled) return tiled_bytes(sizes_rows(sizes), view_groups(view, sizes));
   int64_t shape[MAX_DIMS], elements = 1;
   view_shape(view, sizes, shape);
   for (int i = 0; i < view->rank; i++) elements *= shape[i];
@@ -141,7 +143,8 @@ bool view_learn_sizes(const View *view, const int64_t shape[MAX_DIMS], Sizes *si
 }
 
 bool views_match(const View *a, const View *b) {
-  return view_dims(a) == view_dims(b) && view_span(a) == view_span(b) && view_period(a) == view_period(b);
+  return view_dims(a) == view_dims(b) && view_span(a) == view_span(b) && view_period(a) == view_period(b) &&
+         a->is_tiled == b->is_tiled;
 }
 
 const char *view_text(Arena *arena, const View *view, const char *const *dims) {

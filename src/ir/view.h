@@ -42,6 +42,7 @@ typedef struct {
   Over over;
   int rank;
   ViewEntry entries[MAX_DIMS];
+  bool is_tiled;  // its rows and groups lie in tiles, as tiles.h says, and it has no strides
 } View;
 
 // `[]`, over the rows of this graph. Entries are appended to it.
@@ -71,7 +72,12 @@ bool view_is_per_row(const View *view);
 bool view_repeats(const View *view);
 
 void view_shape(const View *view, const Sizes *sizes, int64_t shape[MAX_DIMS]);
+// With the padding, if it is tiled.
 int64_t view_elements(const View *view, const Sizes *sizes);
+// How many values it has along a row.
+static inline int64_t view_groups(const View *view, const Sizes *sizes) {
+  return span_count(view_span(view), sizes_columns(sizes));
+}
 // The inverse of view_shape. It fills in those of `sizes` that are UNKNOWN_SIZE, and says whether the others agree.
 // Entries of `shape` may be UNKNOWN_SIZE too.
 bool view_learn_sizes(const View *view, const int64_t shape[MAX_DIMS], Sizes *sizes);

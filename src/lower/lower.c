@@ -5,6 +5,7 @@
 #include "lower/lower.h"
 
 #include "base/integers.h"
+#include "lower/block_scales.h"
 #include "lower/narrow_groups.h"
 #include "lower/operand_use.h"
 #include "lower/spatial.h"
@@ -120,6 +121,11 @@ static Step arithmetic_step(Builder *builder, NodeId id) {
     step.arguments[step.argument_count++] = literal(1 / (double)program->columns);
     return step;
   }
+  if (is_reciprocal_of_e8m0(&program->graph, id)) {
+    step.function = "reciprocal_of_power";
+    add_argument(builder, &step, node.args[1]);
+    return step;
+  }
   for (int i = 0; i < node_arity(node); i++) add_argument(builder, &step, node.args[i]);
   return step;
 }
@@ -146,6 +152,19 @@ static Step total_step(Builder *builder, NodeId id) {
   return step;
 }
 
+static Step round_step(Builder *builder, NodeId id) {
+  Step step = {.kind = STEP_ROUND, .node = id};
+  FlooredScale scale;
+  if (is_floored_scale(&builder->lowering->program->graph, id, &scale)) {
+    step.function = "power_below_times";
+    add_argument(builder, &step, scale.peak);
+    step.arguments[step.argument_count++] = literal(scale.factor);
+  } else {
+    add_argument(builder, &step, node_at(builder, id).args[0]);
+  }
+  return step;
+}
+
 // The step that makes a node. Those that make its arguments are appended first.
 static Step step_for(Builder *builder, NodeId id) {
   const Node node = node_at(builder, id);
@@ -154,9 +173,7 @@ static Step step_for(Builder *builder, NodeId id) {
   if (node_reduces_row(node)) return total_step(builder, id);
   if (OPERATIONS[node.op].reach != REACH_ELEMENT) return across_step(builder, id);
   if (node.op != OP_ROUND) return arithmetic_step(builder, id);
-  Step step = {.kind = STEP_ROUND, .node = id};
-  add_argument(builder, &step, node.args[0]);
-  return step;
+  return round_step(builder, id);
 }
 
 static Argument kept_from_earlier(Lowering *lowering, NodeId id) {

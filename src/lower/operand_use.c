@@ -7,6 +7,7 @@ static OperandUse use_by_view(const Operand *operand) {
     case ROLE_SUM: return USE_SUM;
     case ROLE_INPUT: break;
   }
+  if (operand_is_direct(operand)) return USE_DIRECT;
   if (operand_is_streamed(operand)) return USE_STREAMED;
   return view_is_per_column(&operand->view) ? USE_REUSED : USE_COARSE;
 }

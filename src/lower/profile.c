@@ -39,9 +39,11 @@ static void count_operand(Profile *profile, const Operand *operand, OperandUse u
       break;
     case USE_OUTPUT:
       if (!view_is_per_column(&operand->view) || operand->twin != NO_OPERAND) break;
+      profile->writes_4_bits |= dtype_is_4_bit(operand->dtype);
       profile->written_bytes += bytes;
       profile->narrowest_written = narrower(profile->narrowest_written, bytes);
       break;
+    case USE_DIRECT: profile->direct_bytes += bytes; break;
     case USE_SUM: profile->sums++; break;
     case USE_COARSE:
     case USE_SCALAR: break;

@@ -16,9 +16,11 @@ typedef struct {
   int reductions;                                   // of the whole row
   int sums;                                         // outputs that are added up over rows
   int streamed_bytes, reused_bytes, written_bytes;  // of one column
-  int narrowest_streamed, narrowest_written;        // bytes of an element; 0 if there is none
-  unsigned reused_dims;                             // a bit for each leading dimension that a reused input has
-  bool defers_stores;                               // threads read each other's columns of an input that is overwritten
+  int direct_bytes;                                 // of one column, rounded up
+  bool writes_4_bits;
+  int narrowest_streamed, narrowest_written;  // bytes of an element; 0 if there is none
+  unsigned reused_dims;                       // a bit for each leading dimension that a reused input has
+  bool defers_stores;                         // threads read each other's columns of an input that is overwritten
 
   // For a spatial row.
   SlabShape slab;

@@ -26,7 +26,7 @@ typedef enum {
   STEP_LOAD,    // from operand `index`
   STEP_QUERY,   // a size, a coordinate, or whether the call has an operand
   STEP_CALL,    // `function` of the arguments
-  STEP_ROUND,   // the argument, packed as its dtype's bits
+  STEP_ROUND,   // the argument, or else `function` of the arguments, packed as its dtype's bits
   STEP_ACROSS,  // a rotation or a group's reduction of the argument, which `elsewhere` makes again at other columns
   STEP_TOTAL,   // the result of reduction `index`; from moments, the sum of squares about the argument
   // These use up their arguments. Where they have two, the product is added unrounded.
@@ -84,6 +84,7 @@ typedef enum {
   USE_SCALAR,
   USE_OUTPUT,
   USE_SUM,
+  USE_DIRECT,  // like a streamed one, but never through shared memory
 } OperandUse;
 
 // Values are named by their nodes, and each is made once in the list that needs it. A thread runs, for each sweep, the

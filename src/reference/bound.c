@@ -41,7 +41,9 @@ static Bound widened(Bound bound, int units) {
 
 Bound bound_round(Dtype dtype, Bound bound) {
   const double value = dtype_round(dtype, bound.value);
-  if (is_anything(bound) && DTYPES[dtype].exponent_bits > 0) return anything(value);
+  if (is_anything(bound) && dtype_has_nan(dtype)) return anything(value);
+  if (dtype == DTYPE_E8M0 && bound.low < 0)  // it takes the magnitude
+    bound = (Bound){.low = higher(-bound.high, 0), .high = higher(-bound.low, bound.high)};
   return (Bound){.value = value, .low = dtype_round(dtype, bound.low), .high = dtype_round(dtype, bound.high)};
 }
 

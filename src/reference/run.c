@@ -25,10 +25,10 @@ static void keep_output(void *context, int index, Bound *bounds, int64_t count) 
                   run->totals[index] + digits_own(&map->rows, request->row) * map->columns.own_count);
     return;
   }
-  const int64_t start = digits_offset(&map->rows, request->row);
+
   for (int64_t i = 0; i < count; i++) {
     dtype_store(run->outputs[index].dtype, run->outputs[index].elements,
-                start + digits_offset(&map->columns, column_at(&request->columns, map->span, i)), bounds[i].value);
+                element_offset(map, request->row, column_at(&request->columns, map->span, i)), bounds[i].value);
   }
 }
 

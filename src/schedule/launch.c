@@ -18,6 +18,9 @@ fnt_operand launcher_operand(const Operand *operand) {
                         .equal_to = operand->twin,
                         .span = view_span(view),
                         .period = view_period(view),
+                        .packing = view->is_tiled                   ? fnt_in_tiles
+                                   : dtype_is_4_bit(operand->dtype) ? fnt_in_nibbles
+                                                                    : fnt_in_elements,
                         .rank = view->rank};
   for (int i = 0; i < view->rank; i++) result.dim[i] = view->entries[i].dim;
   return result;

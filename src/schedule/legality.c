@@ -13,6 +13,7 @@ static const char *block_objection(const Variant *variant, const Profile *profil
   const int block_threads = variant_block_threads(variant);
   const int widest = variant->on[AXIS_COPY] == COPY_REALIGN ? profile->widest_realigned : profile->widest_vector;
   if (!is_power_of_two(vector) || vector > widest) return "the vector does not divide the row and its groups";
+  if (profile->writes_4_bits && threads * vector == 1) return "a byte of a 4-bit output needs two columns at a step";
   if (!is_power_of_two(threads) && threads % WARP_THREADS != 0)
     return "threads is neither a power of two nor a multiple of 32";
   if (block_threads % WARP_THREADS != 0 || block_threads > MAX_BLOCK_THREADS)

@@ -45,7 +45,7 @@ static const double REGISTERS_OF_ANY_THREAD = 24, REGISTERS_KEPT_BY_BACKWARD = 2
 static const double REGISTER_BYTES = 4;
 
 static double thread_registers(const Variant *variant, const Profile *profile, double held_columns) {
-  const double streamed = fmax(1, profile->streamed_bytes / REGISTER_BYTES);
+  const double streamed = fmax(1, (profile->streamed_bytes + profile->direct_bytes) / REGISTER_BYTES);
   const double reused = variant->on[AXIS_LOADS] == LOADS_EARLY ? profile->reused_bytes / REGISTER_BYTES : 0;
   // It unpacks what rows share only once, so that counts again.
   const double for_backward = profile->sums ? REGISTERS_KEPT_BY_BACKWARD + profile->sums + reused : 0;

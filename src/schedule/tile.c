@@ -33,8 +33,9 @@ static int64_t stage_bytes(const Variant *variant, const Profile *profile) {
   int64_t row_bytes = 0;
   for (int i = 0; i < profile->routine->operands.count; i++) {
     const Operand *operand = routine_operand(profile->routine, i);
-    const bool leaves_by_tile = realigns && operand->role == ROLE_OUTPUT && view_is_per_column(&operand->view);
-    if (leaves_by_tile || operand_is_streamed(operand))
+    const bool leaves_by_tile = realigns && operand->role == ROLE_OUTPUT && view_is_per_column(&operand->view) &&
+                                !dtype_is_4_bit(operand->dtype);
+    if (leaves_by_tile || (operand_is_streamed(operand) && !operand_is_direct(operand)))
       row_bytes += round_up(columns * DTYPES[operand->dtype].bytes, PIECE_BYTES) + room_to_shift;
   }
   return row_bytes * on[AXIS_ROWS];

@@ -1,5 +1,6 @@
 // Writes a problem back as a spec in formula form.
 
+#include "ir/tiles.h"
 #include "spec/problem.h"
 
 static void copy_member(cJSON *spec, const Problem *problem, const char *key) {
@@ -13,6 +14,7 @@ static void add_operand(Arena *arena, cJSON *operands, const Problem *problem, c
     cJSON_AddStringToObject(object, "shape", view_text(arena, &operand->view, problem->dims));
   }
   cJSON_AddStringToObject(object, "dtype", DTYPES[operand->dtype].name);
+  if (operand->view.is_tiled) cJSON_AddStringToObject(object, "tiles", TILES_WORD);
   if (!operand->has_strides) return;
   cJSON *strides = cJSON_AddArrayToObject(object, "strides");
   for (int i = 0; i < operand->view.rank; i++)

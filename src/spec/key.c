@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "ir/backward.h"
+#include "ir/tiles.h"
 #include "spec/problem.h"
 
 static void describe_operand(Text *text, const Operand *operand, const Sizes *sizes) {
@@ -19,6 +20,7 @@ static void describe_operand(Text *text, const Operand *operand, const Sizes *si
   for (int i = 0; i < view->rank; i++) {
     if (shape[i] > 1) text_printf(text, "%" PRId64 ",", strides[i]);
   }
+  if (view->is_tiled) text_put(text, " tiles=" TILES_WORD);
   text_put(text, "\n");
 }
 

@@ -116,8 +116,8 @@ View weight_view(const Problem *problem) {
 }
 
 bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *node) {
-  enum { SHAPE, DTYPE, STRIDES, COUNT };
-  static const char *const keys[COUNT] = {"shape", "dtype", "strides"};
+  enum { SHAPE, DTYPE, STRIDES, TILES, COUNT };
+  static const char *const keys[COUNT] = {"shape", "dtype", "strides", "tiles"};
   const cJSON *found[COUNT] = {[SHAPE] = cJSON_IsTrue(item) ? NULL : item};
   if (cJSON_IsNumber(item)) return REFUSE(reader, item, "expected true, false, a layout such as \"[D]\", or an object");
   if (cJSON_IsObject(item) && !read_members(reader, item, keys, COUNT, found)) return false;
@@ -131,7 +131,9 @@ bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *
   if (input.role == ROLE_SCALAR && input.dtype != DTYPE_FP32) {
     return REFUSE(reader, found[DTYPE], "a value passed with the call is fp32; \"[1]\" is one value in device memory");
   }
-  if (!check_room_for(reader, item, input.name)) return false;
+  if (!read_tiles(reader, found[TILES], &input) || !check_4_bit(reader, item, &input) ||
+      !check_room_for(reader, item, input.name))
+    return false;
   *node = routine_add_input(&reader->problem->written, input);
   return true;
 }
@@ -145,19 +147,20 @@ Operand output_for(const Reader *reader, const char *name, Dtype dtype, NodeId v
 }
 
 bool read_output(const Reader *reader, const cJSON *item, Operand *output) {
-  enum { DTYPE, STRIDES, COUNT };
-  static const char *const keys[COUNT] = {"dtype", "strides"};
+  enum { DTYPE, STRIDES, TILES, COUNT };
+  static const char *const keys[COUNT] = {"dtype", "strides", "tiles"};
   const cJSON *found[COUNT];
   if (!item || cJSON_IsTrue(item)) return true;
   if (!check_unquoted(reader, item)) return false;
   if (!cJSON_IsObject(item)) return REFUSE(reader, item, "expected true, or an object with \"dtype\" or \"strides\"");
   return read_members(reader, item, keys, COUNT, found) && read_dtype(reader, found[DTYPE], &output->dtype) &&
-         read_strides(reader, found[STRIDES], output);
+         read_strides(reader, found[STRIDES], output) && read_tiles(reader, found[TILES], output);
 }
 
 bool add_outputs(const Reader *reader, const cJSON *place, Operands outputs) {
   for (int i = 0; i < outputs.count; i++) {
-    if (!check_room_for(reader, place, outputs.items[i].name)) return false;
+    if (!check_room_for(reader, place, outputs.items[i].name) || !check_4_bit(reader, place, &outputs.items[i]))
+      return false;
     routine_add_output(&reader->problem->written, outputs.items[i], outputs.items[i].value);
   }
   return true;

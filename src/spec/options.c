@@ -56,8 +56,8 @@ bool read_in_place(const Reader *reader, const cJSON *item) {
       return false;
     Operand *input = &operands[from], *output = &operands[to];
     if (input->role == ROLE_SCALAR || input->dtype != output->dtype || !views_match(&input->view, &output->view)) {
-      return REFUSE(reader, pair, "%s cannot overwrite %s: it needs the same shape and dtype", output->name,
-                    input->name);
+      return REFUSE(reader, pair, "%s cannot overwrite %s: it needs the same shape and dtype%s", output->name,
+                    input->name, input->view.is_tiled != output->view.is_tiled ? ", and the same tiles" : "");
     }
     if (taken[from]) return REFUSE(reader, pair, "two outputs cannot both overwrite %s", input->name);
     taken[from] = true;

@@ -135,14 +135,12 @@ static const char *first_missing(const Problem *problem, unsigned dims) {
   return problem->dims[__builtin_ctz(problem->over.dims & ~dims)];
 }
 
-#define SPATIAL "beside \"over\", \"free\" or a group norm"
-
 bool check_spatial(const Reader *reader, const cJSON *const *keys) {
   const Problem *problem = reader->problem;
   const Routine *written = &problem->written;
   if (!is_spatial(problem->over)) return true;
   if (cJSON_IsTrue(keys[KEY_BATCH_INVARIANT]))
-    return REFUSE(reader, keys[KEY_BATCH_INVARIANT], "there is no batch_invariant " SPATIAL);
+    return REFUSE(reader, keys[KEY_BATCH_INVARIANT], "there is no batch_invariant " BESIDE_SPATIAL);
   const cJSON *place = keys[KEY_FORMULA] ? keys[KEY_FORMULA] : problem->json;
   const int *uses = routine_count_uses(reader->arena, written);
   const unsigned *dims = varying_dims(reader->arena, written);
@@ -150,8 +148,8 @@ bool check_spatial(const Reader *reader, const cJSON *const *keys) {
     const Node node = graph_node(&written->graph, id);
     const Reach reach = OPERATIONS[node.op].reach;
     if (!uses[id] || reach == REACH_ELEMENT) continue;
-    if (reach == REACH_ROTATE) return REFUSE(reader, place, "there are no rotations " SPATIAL);
-    if (node.width != SPAN_ROW) return REFUSE(reader, place, "there are no group widths " SPATIAL);
+    if (reach == REACH_ROTATE) return REFUSE(reader, place, "there are no rotations " BESIDE_SPATIAL);
+    if (node.width != SPAN_ROW) return REFUSE(reader, place, "there are no group widths " BESIDE_SPATIAL);
     const unsigned varying = dims[node.args[0]];
     if (varying && varying != problem->over.dims) {
       return REFUSE(reader, place, "%s needs a value for the whole row, and its argument does not vary along %s",

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <strings.h>
+
 #include "base/words.h"
 
 // The spec's own keys match in any letter case, and users' names exactly.
@@ -21,12 +23,13 @@ static void set_member(cJSON *object, const char *key, cJSON *value) {
   }
 }
 
-// An operand that was given as a bare layout keeps it.
+// An operand that was given as a bare layout keeps it, as `quant` does its format.
 static cJSON *enter_object(cJSON *parent, const char *key) {
   cJSON *old = find_member(parent, key);
   if (cJSON_IsObject(old)) return old;
   cJSON *object = cJSON_CreateObject();
-  if (cJSON_IsString(old) || cJSON_IsArray(old)) cJSON_AddItemToObject(object, "shape", json_copy_unplaced(old));
+  const char *bare_key = strcasecmp(key, "quant") == 0 && !parent->string ? "format" : "shape";
+  if (cJSON_IsString(old) || cJSON_IsArray(old)) cJSON_AddItemToObject(object, bare_key, json_copy_unplaced(old));
   set_member(parent, key, object);
   return object;
 }

@@ -108,6 +108,8 @@ static const char *plain_word(const char *word) {
       {"e4m3", "fp8_e4m3"},
       {"float8_e5m2", "fp8_e5m2"},
       {"e5m2", "fp8_e5m2"},
+      {"float8_e8m0fnu", "e8m0"},
+      {"e2m1", "fp4_e2m1"},
       {"layer_norm", "layer"},
       {"rms_norm", "rms"},
       {"group_norm", "group"},

@@ -49,6 +49,7 @@ extern const char *const SPEC_KEYS[KEY_COUNT];
 bool read_shape(const Reader *reader, const cJSON *shape, const cJSON *sizes);
 
 // over.c: which dimensions make a row.
+#define BESIDE_SPATIAL "beside \"over\", \"free\" or a group norm"
 bool states_row(const cJSON *const *keys);
 bool read_over(const Reader *reader, const cJSON *const *keys);
 // Refuses what `problem->written` has that a spatial row cannot.
@@ -69,6 +70,11 @@ Operand output_for(const Reader *reader, const char *name, Dtype dtype, NodeId v
 // Refuses a name that is taken, and an operand past the limit.
 bool check_room_for(const Reader *reader, const cJSON *place, const char *name);
 bool add_outputs(const Reader *reader, const cJSON *place, Operands outputs);
+
+// packing.c: operands that are tiled, or have four bits.
+bool read_tiles(const Reader *reader, const cJSON *item, Operand *operand);
+// Refuses a layout or strides that would split a byte.
+bool check_4_bit(const Reader *reader, const cJSON *place, const Operand *operand);
 
 // quant.c: changes the output `y`, not yet added, to codes. The others hold their values, and are not added either.
 bool read_quant(const Reader *reader, const cJSON *quant, const cJSON *y_item, Operand *y, Operands *others);

@@ -1,5 +1,7 @@
 #include "tensor/element_map.h"
 
+#include "ir/tiles.h"
+
 #include <string.h>
 
 static int64_t digit_of(const Digit *digit, int64_t n) { return n / digit->step % digit->size; }
@@ -24,7 +26,7 @@ static void add_digit(Digits *digits, Digit digit, int entry, int64_t entry_stri
 }
 
 ElementMap element_map(const View *view, const Sizes *sizes) {
-  ElementMap map = {.rows.own_count = 1, .columns.own_count = 1, .span = view_span(view)};
+  ElementMap map = {.rows.own_count = 1, .columns.own_count = 1, .span = view_span(view), .is_tiled = view->is_tiled};
   int64_t shape[MAX_DIMS];
   view_shape(view, sizes, shape);
   for (int i = 0; i < view->rank; i++) {
@@ -62,6 +64,11 @@ int64_t digits_offset(const Digits *digits, int64_t n) {
   return offset;
 }
 
+int64_t element_offset(const ElementMap *map, int64_t row, int64_t column) {
+  if (map->is_tiled) return tiled_offset(map->columns.own_count, row, column / map->span);
+  return digits_offset(&map->rows, row) + digits_offset(&map->columns, column);
+}
+
 static void add_to_index(const Digits *digits, int64_t n, int64_t *index) {
   for (int i = 0; i < digits->count; i++)
     index[digits->of[i].entry] += digit_of(&digits->of[i], n) * digits->of[i].entry_step;
@@ -75,10 +82,9 @@ void element_index(const ElementMap *map, int64_t row, int64_t column, int64_t i
 
 void gather_row(const ElementMap *map, int element_bytes, const void *tensor, int64_t row, const Columns *columns,
                 void *to) {
-  const char *start = (const char *)tensor + digits_offset(&map->rows, row) * element_bytes;
   for (int64_t i = 0; i < span_count(map->span, columns->count); i++) {
-    const int64_t offset = digits_offset(&map->columns, column_at(columns, map->span, i));
-    memcpy((char *)to + i * element_bytes, start + offset * element_bytes, element_bytes);
+    const int64_t offset = element_offset(map, row, column_at(columns, map->span, i));
+    memcpy((char *)to + i * element_bytes, (const char *)tensor + offset * element_bytes, element_bytes);
   }
 }
 

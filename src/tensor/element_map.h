@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
   Digits rows, columns;
   int span;
+  bool is_tiled;
 } ElementMap;
 
 // Some of a row's columns, in order: those listed, or else those from `first` on. They make up whole groups.
@@ -42,6 +43,8 @@ int64_t digits_own(const Digits *digits, int64_t n);
 int64_t digits_first(const Digits *digits, int64_t own);
 // In a contiguous tensor.
 int64_t digits_offset(const Digits *digits, int64_t n);
+// The same for a row and a column, in a tensor that is contiguous or tiled.
+int64_t element_offset(const ElementMap *map, int64_t row, int64_t column);
 // The coordinate along each entry of the view.
 void element_index(const ElementMap *map, int64_t row, int64_t column, int64_t index[MAX_DIMS]);
 // Packs a contiguous tensor's elements at `to`, one for each value that its node has in these columns of a row.

@@ -18,6 +18,7 @@ bool safetensors_open(Arena *arena, const char *path, Bytes file, cJSON **header
 
 // NumPy's two defaults are read too, though no operand has them.
 static int stored_bytes(const char *name, Dtype *dtype) {
+  if (strcmp(name, "BOOL") == 0) name = DTYPES[DTYPE_UINT8].safetensors;
   for (*dtype = 0; *dtype < DTYPE_COUNT; ++*dtype) {
     if (strcmp(name, DTYPES[*dtype].safetensors) == 0) return DTYPES[*dtype].bytes;
   }
@@ -46,8 +47,12 @@ bool tensor_from_safetensors(Arena *arena, const cJSON *entry, Bytes data, Tenso
     return FAIL_INPUT(error, "its data_offsets do not fit its shape and the file; is the file cut off?");
   }
   const char *from = data.data + (size_t)start;
+  if (stored == DTYPE_UINT8 && dtype_is_4_bit(tensor->dtype) && tensor->rank > 0) {
+    stored = tensor->dtype;
+    tensor->shape[tensor->rank - 1] *= NIBBLES_A_BYTE;
+  }
   tensor->elements = arena_alloc(arena, tensor_bytes(tensor), 1);
-  if (stored == tensor->dtype) memcpy(tensor->elements, from, tensor_bytes(tensor));
+  if (stored == tensor->dtype) tensor_unpack(tensor, from);
   for (int64_t i = 0; stored != tensor->dtype && i < count; i++) {
     dtype_store(tensor->dtype, tensor->elements, i,
                 stored == DTYPE_COUNT ? load_wide(name, from + i * bytes) : dtype_load(stored, from, i));
@@ -63,10 +68,14 @@ Bytes tensors_to_safetensors(Arena *arena, const Tensors *tensors) {
     for (int i = 0; i < tensors->count; i++) {
       const Tensor *tensor = &tensors->items[i];
       if (DTYPES[tensor->dtype].bytes != bytes) continue;
+      const Bytes packed = tensor_packed(arena, tensor);
+      int64_t shape[MAX_DIMS];
+      memcpy(shape, tensor->shape, sizeof shape);
+      if (dtype_is_4_bit(tensor->dtype)) shape[tensor->rank - 1] /= NIBBLES_A_BYTE;
       text_printf(&header, "%s\"%s\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
                   header.length > 1 ? "," : "", tensor->name, DTYPES[tensor->dtype].safetensors,
-                  integers_text(arena, tensor->shape, tensor->rank), data.length, data.length + tensor_bytes(tensor));
-      text_append(&data, tensor->elements, tensor_bytes(tensor));
+                  integers_text(arena, shape, tensor->rank), data.length, data.length + packed.size);
+      text_append(&data, packed.data, packed.size);
     }
   }
   text_put(&header, "}");

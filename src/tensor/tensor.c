@@ -15,9 +15,35 @@ int64_t tensor_count(const Tensor *tensor) {
 
 size_t tensor_bytes(const Tensor *tensor) { return (size_t)tensor_count(tensor) * DTYPES[tensor->dtype].bytes; }
 
+Bytes tensor_packed(Arena *arena, const Tensor *tensor) {
+  const size_t size = dtype_packed_bytes(tensor->dtype, tensor_count(tensor));
+  if (!dtype_is_4_bit(tensor->dtype)) return (Bytes){tensor->elements, size};
+  const uint8_t *pair = tensor->elements;
+  uint8_t *packed = NEW(arena, uint8_t, size);
+  for (size_t i = 0; i < size; i++, pair += NIBBLES_A_BYTE) packed[i] = pair[0] | pair[1] << NIBBLE_BITS;
+  return (Bytes){(const char *)packed, size};
+}
+
+void tensor_unpack(const Tensor *tensor, const void *packed) {
+  if (!dtype_is_4_bit(tensor->dtype)) {
+    memmove(tensor->elements, packed, tensor_bytes(tensor));
+    return;
+  }
+  uint8_t *elements = tensor->elements;
+  // From the end, so that no byte is overwritten before it is read.
+  for (int64_t i = tensor_count(tensor) - 1; i >= 0; i--) {
+    const uint8_t pair = ((const uint8_t *)packed)[i / NIBBLES_A_BYTE];
+    elements[i] = (i % NIBBLES_A_BYTE ? pair >> NIBBLE_BITS : pair) % (1 << NIBBLE_BITS);
+  }
+}
+
 Tensor tensor_for(Arena *arena, const Operand *operand, const Sizes *sizes) {
   Tensor tensor = {.name = operand->name, .dtype = operand->dtype, .rank = operand->view.rank};
   view_shape(&operand->view, sizes, tensor.shape);
+  if (operand->view.is_tiled) {
+    tensor.rank = 1;
+    tensor.shape[0] = view_elements(&operand->view, sizes);
+  }
   tensor.elements = arena_alloc(arena, tensor_bytes(&tensor), 1);
   return tensor;
 }
@@ -64,6 +90,21 @@ static bool refuse_shape(Arena *arena, const Problem *problem, const Tensor *ten
                     text_string(&sizes));
 }
 
+// A tiled input is flat, so it tells no size, and can only be held to those of the others.
+static bool check_tiled_inputs(Arena *arena, const Problem *problem, const Tensors *tensors, const Sizes *sizes,
+                               Error *error) {
+  for (int i = 0; i < problem->written.operands.count; i++) {
+    const Operand *operand = routine_operand(&problem->written, i);
+    if (!operand->view.is_tiled || operand_is_written(operand)) continue;
+    const int64_t given = tensor_count(tensors_find(tensors, operand->name)),
+                  wanted = view_elements(&operand->view, sizes);
+    if (given != wanted)
+      return FAIL_INPUT(error, "%s has %" PRId64 " elements, but its tiles take %" PRId64 " with %s", operand->name,
+                        given, wanted, sizes_text(arena, problem, sizes));
+  }
+  return true;
+}
+
 bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *tensors, const char *source, Sizes *sizes,
                         Error *error) {
   sizes->rank = problem->rank;
@@ -75,7 +116,7 @@ bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *ten
     const Tensor *tensor = tensors_find(tensors, output ? gradient_name(arena, operand->name) : operand->name);
     if (!tensor && !output) return FAIL_INPUT(error, "%s: there is no tensor named '%s'", source, operand->name);
     const Sizes known = *sizes;
-    if (tensor && !learn_sizes(tensor, &operand->view, sizes)) {
+    if (tensor && !operand->view.is_tiled && !learn_sizes(tensor, &operand->view, sizes)) {
       refuse_shape(arena, problem, tensor, &operand->view, &known, error);
       return FAIL_WITHIN(error, "%s", source);
     }
@@ -87,7 +128,8 @@ bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *ten
   }
   if (elements > (double)MAX_ELEMENTS)
     return FAIL_INPUT(error, "%s: these sizes make more than the limit of 2^46 elements", source);
-  return routine_fits_sizes(&problem->routines[FORWARD], problem->dims, sizes, error) ||
+  return (routine_fits_sizes(&problem->routines[FORWARD], problem->dims, sizes, error) &&
+          check_tiled_inputs(arena, problem, tensors, sizes, error)) ||
          FAIL_WITHIN(error, "%s", source);
 }
 

@@ -1,6 +1,7 @@
 // Tensors on the host, and how they match up with a routine's operands.
 #pragma once
 
+#include "base/file.h"
 #include "spec/problem.h"
 
 // A whole operand's values in host memory, contiguous and encoded in its dtype. `run` and `check.files` use these; the
@@ -17,6 +18,10 @@ typedef LIST(Tensor) Tensors;
 
 int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
+// Its elements as a device or a file has them, which differs for four bits.
+Bytes tensor_packed(Arena *arena, const Tensor *tensor);
+// The reverse, into its own elements. `packed` may be those.
+void tensor_unpack(const Tensor *tensor, const void *packed);
 // Of zeros.
 Tensor tensor_for(Arena *arena, const Operand *operand, const Sizes *sizes);
 // Takes its rank and shape from a JSON list of sizes, as both file formats have.

@@ -25,6 +25,7 @@ struct HeldRow {
     } else {
       fetch<STREAMED>(site);
     }
+    fetch<DIRECT>(site);
   }
 
   __device__ __forceinline__ void receive(const Site<K> &site) {

@@ -15,9 +15,9 @@ struct Fragment {
 
   // Whether operand I is loaded ahead into `held`, and not where it is used.
   template <int I>
-  static constexpr bool HOLDS =
-      Op::operands[I].role == STREAMED ? K::HOLD != HOLD_OVERWRITTEN || Op::operands[I].in_place
-                                       : Op::operands[I].role == REUSED &&K::HOLD == HOLD_ALL;
+  static constexpr bool HOLDS = Op::operands[I].role == STREAMED || Op::operands[I].role == DIRECT
+                                    ? K::HOLD != HOLD_OVERWRITTEN || Op::operands[I].in_place
+                                    : Op::operands[I].role == REUSED &&K::HOLD == HOLD_ALL;
 
   // At this thread's `step`-th vector. Where all threads are sure to be in the row, the test folds away.
   __device__ __forceinline__ void place(int step) {
@@ -47,6 +47,11 @@ struct Fragment {
     constexpr int SPAN = Op::operands[I].span ? Op::operands[I].span : Op::D;
     if constexpr (IN_TILE<K, I>) {
       if (in_row) Tile<K>::template write<I>(own_column(), bits);
+    } else if constexpr (Op::operands[I].dtype == FP4_E2M1 && N == 1) {
+      // The next lane has the other half of the byte.
+      const u32 next = bits_of(shuffle_xor(float_of(bits.word[0]), 1));
+      const Bits<1> pair = {{(bits.word[0] & NIBBLE_MASK) | next << NIBBLE_BITS}};
+      if (site.exists && in_row && column % 2 == 0) Access<K, I, 1>::store(site, column, pair);
     } else if (site.exists && in_row && (SPAN == 1 || column % SPAN == 0)) {
       Access<K, I, N>::store(site, column, bits);
     }

@@ -16,6 +16,19 @@ __device__ __forceinline__ float square(float a) { return mul(a, a); }
 __device__ __forceinline__ float fms(float a, float b, float c) { return fma(a, b, negate(c)); }
 __device__ __forceinline__ float fnma(float a, float b, float c) { return fma(negate(a), b, c); }
 __device__ __forceinline__ float times_reciprocal(float a, float /*b*/, float reciprocal) { return mul(a, reciprocal); }
+// 1 / a, exactly, for a power of two from 2^-127 to 2^127, or NaN. Subtracting the bits negates the exponent. The two
+// ends are each other's reciprocals, and the lower one is subnormal.
+__device__ __forceinline__ float reciprocal_of_power(float a) {
+  const u32 mirrored = (E8M0_LARGEST << FP32_FRACTION_BITS) - (bits_of(a) & INFINITY_BITS);
+  return mirrored == 0 ? float_of(E8M0_LEAST_BITS) : bits_of(a) << 1 > INFINITY_BITS << 1 ? a : float_of(mirrored);
+}
+
+// exp2(floor(log2(a))) * factor, for a magnitude. One that is subnormal gives 0, which e8m0 rounds as it would the
+// truth.
+__device__ __forceinline__ float power_below_times(float a, float factor) {
+  return mul(minimum(a, float_of(bits_of(a) & INFINITY_BITS)), factor);  // the minimum keeps a NaN
+}
+
 __device__ __forceinline__ float greater(float a, float b) { return less(b, a); }
 __device__ __forceinline__ float greater_equal(float a, float b) { return less_equal(b, a); }
 __device__ __forceinline__ float not_equal(float a, float b) { return sub(1, equal(a, b)); }

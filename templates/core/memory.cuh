@@ -62,6 +62,15 @@ struct Site {
     locate<K::INNER>(exists ? row : rows() - 1);
   }
 
+  // Counted over all the leading dimensions.
+  __device__ __forceinline__ Index dense_row() const {
+    Index row = 0;
+#pragma unroll
+    for (int dim = 0; dim < Op::LEADING; dim++)
+      row = row * static_cast<Index>(arguments.of_dim(dim, fnt_word_size)) + at[dim];
+    return row;
+  }
+
   // Whether the call gave operand I.
   template <int I>
   __device__ __forceinline__ bool has() const {
@@ -80,11 +89,24 @@ struct Site {
   __device__ __forceinline__ char *address(u32 column) const {
     constexpr Operand operand = Op::operands[I];
     i64 bytes = arguments.of_operand(I, fnt_word_address);
+    if constexpr (operand.tiled) {
+      using Tiles = ScaleTiles<K, I>;
+      return reinterpret_cast<char *>(bytes + Tiles::row_offset(dense_row()) +
+                                      Tiles::group_offset(column / operand.span));
+    } else {
+      return strided_address<I>(bytes, column);
+    }
+  }
+
+  template <int I>
+  __device__ __forceinline__ char *strided_address(i64 bytes, u32 column) const {
+    constexpr Operand operand = Op::operands[I];
 #pragma unroll
     for (int dim = 0; dim < Op::LEADING; dim++) {
       if (operand.dims >> dim & 1) bytes += at[dim] * arguments.of_operand(I, fnt_word_strides + dim);
     }
     if constexpr (operand.period) column %= operand.period;
+    if constexpr (operand.dtype == FP4_E2M1) column /= 2;
     if constexpr (operand.span) bytes += column / operand.span * column_stride<I>();
     return reinterpret_cast<char *>(bytes);
   }
@@ -93,20 +115,21 @@ struct Site {
 // Loads and stores of operand I, for COLUMNS adjacent columns. It has N elements for them, each serving a RUN of
 // columns, which is more than one only in an input with narrow groups. Where they are adjacent and aligned they move in
 // PIECES vector accesses of PIECE bytes, and otherwise one by one.
-template <class K, int I, int COLUMNS>
+template <class K, int I, int COLUMNS, bool IS_4_BIT = K::Op::operands[I].dtype == FP4_E2M1>
 struct Access {
   static constexpr int SPAN = MOST<K::Op::operands[I].span, 1>, RUN = LEAST<POWER_OF_TWO_IN<SPAN>, COLUMNS>;
   static constexpr int N = COLUMNS / RUN;
   static constexpr int ELEMENT = BYTES_OF<K::Op::operands[I].dtype>, PIECE = LEAST<N * ELEMENT, PIECE_BYTES>;
   static constexpr int PIECES = N * ELEMENT / PIECE;
 
+  static constexpr bool TILED = K::Op::operands[I].tiled, EVENLY_SPACED = RUN == SPAN && !TILED;
   // The launcher has seen to it, so the kernel need not look.
   static constexpr bool ALIGNED = K::PACKED && SPAN == 1 && (K::COPY != COPY_REALIGN || K::Op::operands[I].dims == 0);
 
   __device__ __forceinline__ static bool is_packed(const Site<K> &site, const char *at, int column) {
     const bool lies_well =
         ALIGNED || (site.template column_stride<I>() == ELEMENT && reinterpret_cast<u64>(at) % PIECE == 0);
-    return N == 1 || (RUN == SPAN && lies_well && K::reaches(column, COLUMNS - 1));
+    return N == 1 || (EVENLY_SPACED && lies_well && K::reaches(column, COLUMNS - 1));
   }
 
   // A load that is made NOW stays where it is written. Any other is read-only (ld.global.nc), and may be moved.
@@ -136,7 +159,8 @@ struct Access {
       u32 one = 0;
       if (K::reaches(column, i * RUN)) {
         load_piece<ELEMENT, NOW>(
-            RUN == SPAN ? at + i * site.template column_stride<I>() : site.template address<I>(column + i * RUN), &one);
+            EVENLY_SPACED ? at + i * site.template column_stride<I>() : site.template address<I>(column + i * RUN),
+            &one);
       }
       bits.word[i * ELEMENT / 4] |= one << (i * ELEMENT % 4 * 8);
     }
@@ -146,6 +170,7 @@ struct Access {
   __device__ __forceinline__ static void store(const Site<K> &site, int column, const Bits<N> &bits) {
     if (!site.template has<I>()) return;
     char *at = site.template address<I>(column);
+    if constexpr (TILED) ScaleTiles<K, I>::pad_groups(at, column);
     if (is_packed(site, at, column)) {
 #pragma unroll
       for (int i = 0; i < PIECES; i++) store_global<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);

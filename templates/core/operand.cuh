@@ -9,7 +9,8 @@ enum Role {
   COARSE,    // any other with a value for each group or row
   SCALAR,    // passed with the call
   OUTPUT,
-  SUM,  // an output that is added up over rows
+  SUM,     // an output that is added up over rows
+  DIRECT,  // like STREAMED, but each thread loads its own part, never through shared memory
 };
 
 // An entry of `Op::operands`: what is known of an operand when the kernel is compiled. Its address and strides come
@@ -21,5 +22,6 @@ struct Operand {
   int span;    // columns that share a value; 0 for the whole row
   int period;  // after how many columns its values repeat; 0 for never
   bool optional;
-  bool in_place;  // an output and the input that it overwrites both say so
+  bool in_place;       // an output and the input that it overwrites both say so
+  bool tiled = false;  // as scale_tiles.cuh says
 };

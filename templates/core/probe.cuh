@@ -124,9 +124,19 @@ __device__ __forceinline__ float drawn_value(const Probe &probe, i64 row, i64 co
   }
 }
 
+// To a probe, a 4-bit operand's element is a byte, which has two columns.
+__device__ __forceinline__ void draw_pair(const Probe &probe, const Spot &spot, i64 turn) {
+  u32 pair = 0;
+#pragma unroll 1
+  for (int i = 0; i < 2; i++)
+    pair |= pack<FP4_E2M1>(drawn_value(probe, spot.row, spot.column / 2 * 2 + i, turn)).word[0] << i * NIBBLE_BITS;
+  store_global<1>(spot.at, &pair);
+}
+
 __device__ __forceinline__ void draw_element(const Probe &probe, const Spot &spot, i64 turn) {
+  if (probe.dtype == FP4_E2M1) return draw_pair(probe, spot, turn);
   const float value = drawn_value(probe, spot.row, spot.column, turn);
-  static_for<FP8_E5M2 + 1>([&](auto dtype) {
+  static_for<FP4_E2M1>([&](auto dtype) {
     constexpr Dtype T = static_cast<Dtype>(decltype(dtype)::value);
     if (probe.dtype == T) store_global<BYTES_OF<T>>(spot.at, pack<T>(value).word);
   });
@@ -181,7 +191,7 @@ extern "C" __global__ void survey(const Probe __grid_constant__ probe) {
   atomic_add(reinterpret_cast<u64 *>(probe.result) + thread_index(), total);
 }
 
-// Packs the listed rows together at `result`.
+// Packs the listed rows together at `result`, where a 4-bit element has a byte to itself.
 extern "C" __global__ void collect(const Probe __grid_constant__ probe) {
   share_out(probe, [&](i64 nth) {
     const Spot spot = nth_listed(probe, nth);
@@ -189,6 +199,7 @@ extern "C" __global__ void collect(const Probe __grid_constant__ probe) {
       constexpr int BYTES = decltype(bytes)::value;
       u32 bits = 0;
       load_global_nc<BYTES>(spot.at, &bits);
+      if (probe.dtype == FP4_E2M1) bits = bits >> spot.column % 2 * NIBBLE_BITS & NIBBLE_MASK;
       store_global<BYTES>(reinterpret_cast<char *>(probe.result) + nth * BYTES, &bits);
     });
   });

@@ -6,7 +6,8 @@ template <class K, int I>
 constexpr bool ENTERS_BY_TILE = K::COPY != COPY_PLAIN && K::Op::operands[I].role == STREAMED;
 template <class K, int I>
 constexpr bool LEAVES_BY_TILE =
-    K::COPY == COPY_REALIGN && K::Op::operands[I].role == OUTPUT && K::Op::operands[I].span == 1;
+    K::COPY == COPY_REALIGN && K::Op::operands[I].role == OUTPUT && K::Op::operands[I].span == 1 &&
+    K::Op::operands[I].dtype != FP4_E2M1;
 template <class K, int I>
 constexpr bool IN_TILE = ENTERS_BY_TILE<K, I> || LEAVES_BY_TILE<K, I>;
 

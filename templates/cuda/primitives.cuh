@@ -39,6 +39,8 @@ __device__ __forceinline__ float mul(float a, float b) { float r; asm("mul.rn.f3
 __device__ __forceinline__ float divide(float a, float b) { float r; asm("div.rn.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
 __device__ __forceinline__ float fma(float a, float b, float c) { float r; asm("fma.rn.f32 %0, %1, %2, %3;" : "=f"(r) : "f"(a), "f"(b), "f"(c)); return r; }
 __device__ __forceinline__ float minimum(float a, float b) { float r; asm("min.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
+// The other argument, if one is NaN.
+__device__ __forceinline__ float minimum_number(float a, float b) { float r; asm("min.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
 __device__ __forceinline__ float maximum(float a, float b) { float r; asm("max.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
 __device__ __forceinline__ float less(float a, float b) { float r; asm("set.lt.f32.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
 __device__ __forceinline__ float less_equal(float a, float b) { float r; asm("set.le.f32.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r; }
@@ -81,6 +83,35 @@ __device__ __forceinline__ u32 to_int8x4(int a, int b, int c, int d) {
   asm("{.reg .b32 t; cvt.pack.sat.s8.s32.b32 t, %4, %3, 0; cvt.pack.sat.s8.s32.b32 %0, %2, %1, t;}"
       : "=r"(r)
       : "r"(a), "r"(b), "r"(c), "r"(d));
+  return r;
+}
+
+__device__ __forceinline__ u32 to_uint8x4(int a, int b, int c, int d) {
+  u32 r;
+  asm("{.reg .b32 t; cvt.pack.sat.u8.s32.b32 t, %4, %3, 0; cvt.pack.sat.u8.s32.b32 %0, %2, %1, t;}"
+      : "=r"(r)
+      : "r"(a), "r"(b), "r"(c), "r"(d));
+  return r;
+}
+
+// Blackwell converts to four bits, but only under a target such as sm_100f or sm_100a.
+#if (defined(__CUDA_ARCH_FAMILY_SPECIFIC__) && __CUDA_ARCH__ >= 1000) || defined(__CUDA_ARCH_FEAT_SM100_ALL) || \
+    defined(__CUDA_ARCH_FEAT_SM120_ALL)
+[[maybe_unused]] constexpr bool HAS_FP4 = true;
+#else
+[[maybe_unused]] constexpr bool HAS_FP4 = false;
+#endif
+
+// Eight values, with the first in the lowest nibble. The instruction puts its first source in the high one.
+template <bool AVAILABLE>
+__device__ __forceinline__ u32 to_e2m1x8(const float *v) {
+  u32 r;
+  asm("{.reg .b8 a, b, c, d;"
+      " cvt.rn.satfinite.e2m1x2.f32 a, %2, %1; cvt.rn.satfinite.e2m1x2.f32 b, %4, %3;"
+      " cvt.rn.satfinite.e2m1x2.f32 c, %6, %5; cvt.rn.satfinite.e2m1x2.f32 d, %8, %7;"
+      " mov.b32 %0, {a, b, c, d};}"
+      : "=r"(r)
+      : "f"(v[0]), "f"(v[1]), "f"(v[2]), "f"(v[3]), "f"(v[4]), "f"(v[5]), "f"(v[6]), "f"(v[7]));
   return r;
 }
 

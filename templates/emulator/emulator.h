@@ -40,6 +40,7 @@ inline float mul(float a, float b) { return a * b; }
 inline float divide(float a, float b) { return a / b; }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float minimum(float a, float b) { return a != a || a < b || (a == b && bits_of(a) >> 31) ? a : b; }
+inline float minimum_number(float a, float b) { return a != a ? b : b != b ? a : minimum(a, b); }
 inline float maximum(float a, float b) { return -minimum(-a, -b); }
 inline float less(float a, float b) { return a < b ? 1 : 0; }
 inline float less_equal(float a, float b) { return a <= b ? 1 : 0; }
@@ -89,6 +90,15 @@ inline u32 to_int8(int a) { return (a < -128 ? -128 : a > 127 ? 127 : a) & 0xff;
 inline u32 to_int8x4(int a, int b, int c, int d) {
   return to_int8(a) | to_int8(b) << 8 | to_int8(c) << 16 | to_int8(d) << 24;
 }
+
+inline u32 to_uint8(int a) { return a < 0 ? 0 : a > 255 ? 255 : a; }
+inline u32 to_uint8x4(int a, int b, int c, int d) {
+  return to_uint8(a) | to_uint8(b) << 8 | to_uint8(c) << 16 | to_uint8(d) << 24;
+}
+
+constexpr bool HAS_FP4 = false;
+template <bool AVAILABLE>
+u32 to_e2m1x8(const float *v);
 
 constexpr bool HAS_FP8 = false;
 template <bool E4M3>

@@ -9,6 +9,9 @@ enum { fnt_piece_bytes = 16 };
 // CUDA's limit on a grid's first dimension.
 enum { fnt_most_blocks = 0x7fffffff };
 
+// How an operand's elements lie: each at an address of its own, two in a byte, or in tiles, with no strides.
+enum { fnt_in_elements, fnt_in_nibbles, fnt_in_tiles };
+
 // An operand's view, flattened for the launcher. Exports hold these bytes.
 typedef struct {
   int role;
@@ -17,6 +20,7 @@ typedef struct {
   int equal_to;  // an earlier output with the same value, or -1
   int span;      // columns that share a value; 0 for the whole row
   int period;    // after how many columns its values repeat; 0 for never
+  int packing;
   int rank;
   int dim[fnt_most_dims];  // the dimension of each entry of its layout, or -1 for a 1
 } fnt_operand;

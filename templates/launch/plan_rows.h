@@ -69,8 +69,8 @@ static inline int64_t fnt_own_columns(const fnt_operand *operand, int64_t column
   return operand->span ? columns / operand->span : 1;
 }
 
-// Fills in an operand's strides, and returns how many elements it has, or -1 for a negative stride. A dimension of
-// size 1 gets a stride of 0, so that whatever the caller had there cannot spoil alignment.
+// Fills in an operand's strides, and returns how many elements it has, or -1 for a stride that it cannot have. A
+// dimension of size 1 gets a stride of 0, so that whatever the caller had there cannot spoil alignment.
 static inline int64_t fnt_place_strides(const fnt_routine *routine, const int64_t *sizes, const fnt_operand *operand,
                                         const int64_t *strides, int64_t *words) {
   const int leading = routine->rank - 1;
@@ -80,8 +80,12 @@ static inline int64_t fnt_place_strides(const fnt_routine *routine, const int64_
     const int dim = operand->dim[entry];
     if (dim < 0) continue;
     const int64_t size = dim == leading ? fnt_own_columns(operand, sizes[dim]) : sizes[dim];
-    const int64_t stride = strides ? strides[entry] : elements;
+    int64_t stride = strides && operand->packing != fnt_in_tiles ? strides[entry] : elements;
     if (size > 1 && stride < 0) return -1;
+    if (size > 1 && operand->packing == fnt_in_nibbles) {
+      if (dim == leading ? stride != 1 : stride % 2 != 0) return -1;
+      if (dim != leading) stride /= 2;
+    }
     if (size > 1) words[dim == leading ? fnt_word_column_stride : fnt_word_strides + dim] = stride * operand->bytes;
     elements *= size;
   }
@@ -98,13 +102,17 @@ static inline int fnt_has_leading_dim(const fnt_routine *routine, const fnt_oper
 // Whether the packed kernel can take the operand. It assumes things only of those that it moves by vectors.
 static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *operand, const fnt_point *point,
                                 const int64_t *words) {
+  if (operand->packing == fnt_in_tiles)
+    return operand->role == fnt_role_input || words[fnt_word_address] % fnt_piece_bytes == 0;
   if (operand->span != 1 || operand->role == fnt_role_sum || !words[fnt_word_address]) return 1;
   if (words[fnt_word_column_stride] != operand->bytes) return 0;
   if (point->realigns && fnt_has_leading_dim(routine, operand)) return 1;
   // Every row is aligned if the address and each stride are.
   int64_t offsets = words[fnt_word_address];
   for (int dim = 0; dim < routine->rank - 1; dim++) offsets |= words[fnt_word_strides + dim];
-  return offsets % fnt_smaller(fnt_piece_bytes, (int64_t)point->vector * operand->bytes) == 0;
+  const int64_t vector_bytes =
+      operand->packing == fnt_in_nibbles ? fnt_divide_up(point->vector, 2) : (int64_t)point->vector * operand->bytes;
+  return offsets % fnt_smaller(fnt_piece_bytes, vector_bytes) == 0;
 }
 
 // Splits each of a sum's `elements` among enough threads, up to a warp's 32, that none adds more than a batch of

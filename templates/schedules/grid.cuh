@@ -5,6 +5,23 @@
 template <class Op, class Settings>
 struct WithoutClusters;
 
+// No block has the rows that fill up a tiled output, so all take a share of them.
+template <class K>
+__device__ __forceinline__ void pad_tiled_outputs(const Arguments<typename K::Op> &arguments, u64 block, u64 blocks) {
+  using Op = typename K::Op;
+  static_for<Op::OPERANDS>([&](auto i) {
+    constexpr int I = decltype(i)::value;
+    if constexpr (Op::operands[I].tiled && Op::operands[I].role == OUTPUT) {
+      typename K::Index rows = 1;
+#pragma unroll
+      for (int dim = 0; dim < Op::LEADING; dim++) rows *= arguments.of_dim(dim, fnt_word_size);
+      char *start = reinterpret_cast<char *>(arguments.of_operand(I, fnt_word_address));
+      if (K::cluster_rank() == 0)
+        ScaleTiles<K, I>::pad_rows(start, rows, block * K::BLOCK + thread_index(), blocks * K::BLOCK);
+    }
+  });
+}
+
 // To a schedule, a cluster is one block.
 template <class Schedule, class K, int SHARED_BYTES>
 __device__ __forceinline__ void run_blocks(const Arguments<typename K::Op> &arguments, u32 first, u32 count) {
@@ -12,6 +29,7 @@ __device__ __forceinline__ void run_blocks(const Arguments<typename K::Op> &argu
   // A block may write to another's shared memory only once that one is running.
   if constexpr (K::CLUSTER > 1) cluster_sync_relaxed();
   if constexpr (K::DEPENDENT) griddep_wait_then_launch_dependents();
+  pad_tiled_outputs<K>(arguments, first, count);
   if constexpr (K::PACKED) {
     Schedule::run(arguments, first);
   } else {

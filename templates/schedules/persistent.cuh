@@ -127,6 +127,7 @@ struct Persistent {
     for (Index first = start; first < site.rows(); first += stride, half ^= 1) {
       site.enter_row(first + K::row_in_block());
       if constexpr (RING) {
+        row.template fetch<DIRECT>(site);
         Ring::receive(site, row, stage, phase);
         Ring::request(site, row, first + K::STAGES * stride, stage);
         stage = stage + 1 == K::STAGES ? 0 : stage + 1;

@@ -41,6 +41,7 @@ struct Streaming {
         } else {
           fragments[i].template fetch<STREAMED>(site);
         }
+        fragments[i].template fetch<DIRECT>(site);
       }
 #pragma unroll
       for (int i = 0; i < BATCH; i++) {

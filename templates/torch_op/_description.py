@@ -40,6 +40,8 @@ class Operand:
     layout: list[int]  # the dimension of each entry
     span: int  # columns that share a value
     period: int  # after how many columns its values repeat; 0 for never
+    is_4_bit: bool  # its tensor is uint8, with two columns in each element
+    is_tiled: bool  # its tensor is flat
     is_scalar: bool
     is_written: bool
     is_gradient: bool

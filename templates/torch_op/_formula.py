@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from ._description import Node, Operand, Routine
+from ._packing import from_tiles, pack_e2m1, round_to_e2m1, to_e8m0, to_tiles, unpack_e2m1
 from ._rows import Rows, rows_of
-from ._shapes import Sizes, entry_sizes, given_sizes, output_shape
+from ._shapes import Sizes, entry_sizes, given_sizes, output_shape, tiled_matrix
 
 # The element-wise operations for which the program's table names no function of torch.
 _SPELT_OUT: dict[str, Callable[..., torch.Tensor]] = {
@@ -22,6 +23,8 @@ _SPELT_OUT: dict[str, Callable[..., torch.Tensor]] = {
 
 def _stored(value: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """As a kernel stores it: integers and fp8 saturate, which a cast in PyTorch does not."""
+    if dtype == torch.float8_e8m0fnu:
+        return to_e8m0(value)
     if not dtype.is_floating_point:
         return value.double().nan_to_num(0).round().clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max).to(dtype)
     largest = torch.finfo(dtype).max
@@ -47,9 +50,15 @@ def _leaf(node: Node, routine: Routine, sizes: Sizes, device: torch.device, valu
     value = values[operand.name]
     if not isinstance(value, torch.Tensor):
         return torch.full(ones, value or 0.0, dtype=torch.float32, device=device)
-    entries = given_sizes(operand, value.shape, sizes.rows) or []
     # A copy, since an output may overwrite it.
-    tensor = value.to(torch.float32, copy=True).reshape(_shape_by_dim(operand, entries, sizes))
+    tensor = value.to(torch.float32, copy=True)
+    if operand.is_tiled:
+        tensor, entries = from_tiles(tensor, *tiled_matrix(operand, sizes)), entry_sizes(operand, sizes)
+    else:
+        entries = given_sizes(operand, value.shape, sizes.rows) or []
+    tensor = tensor.reshape(_shape_by_dim(operand, entries, sizes))
+    if operand.is_4_bit:
+        tensor = unpack_e2m1(tensor)
     return tensor.tile(sizes.dims[-1] // tensor.size(-1)) if operand.period else tensor
 
 
@@ -59,6 +68,8 @@ def _function(name: str) -> Callable[..., torch.Tensor]:
 
 
 def _apply(node: Node, args: list[torch.Tensor], rows: Rows) -> torch.Tensor:
+    if node.op == "fp4_e2m1":
+        return round_to_e2m1(args[0])
     if node.rounds_to:
         return _stored(args[0], getattr(torch, node.rounds_to))
     if node.reduces:
@@ -97,6 +108,10 @@ def inputs_behind(routine: Routine, output: Operand) -> set[str]:
 def _output(operand: Operand, value: torch.Tensor, sizes: Sizes, rows: Rows) -> torch.Tensor:
     """A gradient is added up over the rows and periods that its operand is broadcast over."""
     value = value.expand(rows.shape_at(operand.span))
+    if operand.is_4_bit:
+        return pack_e2m1(value).reshape(output_shape(operand, sizes))
+    if operand.is_tiled:
+        return to_tiles(_stored(value, operand.dtype).reshape(tiled_matrix(operand, sizes)))
     if operand.period:
         value = value.reshape(*sizes.dims[:-1], sizes.dims[-1] // operand.period, operand.period).sum(-2)
     value = value.sum_to_size(_shape_by_dim(operand, entry_sizes(operand, sizes), sizes))

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ._description import ONE, WHOLE_ROW, Description, Operand
+from ._packing import COLUMNS_A_BYTE, tiled_bytes
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,30 @@ class Sizes:
 def layout_text(description: Description, operand: Operand) -> str:
     *leading, last = description.dims
     last += f"%{operand.period}" if operand.period else f"/{operand.span}" if operand.span > 1 else ""
-    return f"[{','.join('1' if dim == ONE else [*leading, last][dim] for dim in operand.layout)}]"
+    text = f"[{','.join('1' if dim == ONE else [*leading, last][dim] for dim in operand.layout)}]"
+    return text + " at two columns a byte" * operand.is_4_bit
+
+
+def _packing(operand: Operand) -> int:
+    """How many of its values one element of its tensor has. Modules from earlier releases do not say."""
+    return COLUMNS_A_BYTE if getattr(operand, "is_4_bit", False) else 1
 
 
 def input_sizes(operand: Operand, sizes: Sizes) -> list[int]:
     """`entry_sizes` for an input of forward, which may be that of a module from an earlier release."""
-    of_dim = [*sizes.dims[:-1], operand.period or sizes.dims[-1] // max(operand.span, 1)]
+    of_dim = [*sizes.dims[:-1], (operand.period or sizes.dims[-1] // max(operand.span, 1)) // _packing(operand)]
     return [1 if dim == ONE else of_dim[dim] for dim in operand.layout]
+
+
+def input_shape(operand: Operand, sizes: Sizes) -> list[int]:
+    """Of a tensor for that input."""
+    is_tiled = getattr(operand, "is_tiled", False)
+    return [tiled_bytes(*tiled_matrix(operand, sizes))] if is_tiled else input_sizes(operand, sizes)
+
+
+def tiled_matrix(operand: Operand, sizes: Sizes) -> tuple[int, int]:
+    """The rows and groups of a tiled operand, without its padding."""
+    return math.prod(sizes.dims[:-1]), sizes.dims[-1] // operand.span
 
 
 def counts_runs(operand: Operand, dim: int) -> bool:
@@ -74,9 +92,10 @@ def _row_axes(description: Description, tensors: Sequence[tuple[Operand, torch.T
 def _learn_sizes(operand: Operand, given: Sequence[int], dims: list[int]) -> bool:
     """Fills in those of `dims` that are still 1, and says whether the others agree."""
     for dim, size in zip(operand.layout, given, strict=True):
+        is_last_dim = dim == len(dims) - 1
+        size = size * _packing(operand) if is_last_dim else size
         if size == 1:
             continue
-        is_last_dim = dim == len(dims) - 1
         if dim == ONE or (is_last_dim and operand.period):
             if dim == ONE or size != operand.period:
                 return False
@@ -91,10 +110,22 @@ def _learn_sizes(operand: Operand, given: Sequence[int], dims: list[int]) -> boo
 def check_tensor(operand: Operand, tensor: Any, device: torch.device | None) -> None:
     if not isinstance(tensor, torch.Tensor):
         raise ValueError(f"{operand.name} must be a tensor, not {type(tensor).__name__}")
-    if tensor.dtype != operand.dtype:
+    is_mask = tensor.dtype == torch.bool and operand.dtype == torch.uint8 and not operand.is_4_bit
+    if tensor.dtype != operand.dtype and not (is_mask and not operand.is_written):
         raise ValueError(f"{operand.name} must be {operand.dtype}, not {tensor.dtype}")
     if device is not None and tensor.device != device:
         raise ValueError(f"{operand.name} is on {tensor.device}, but the operands before it are on {device}")
+    if operand.is_4_bit and tensor.dim() > 0 and tensor.size(-1) > 1 and tensor.stride(-1) != 1:
+        raise ValueError(f"{operand.name} has two columns in a byte, so its last stride must be 1")
+
+
+def _check_tiles(operand: Operand, tensor: torch.Tensor, sizes: Sizes) -> None:
+    wanted = tiled_bytes(*tiled_matrix(operand, sizes))
+    if tensor.numel() != wanted or not tensor.is_contiguous():
+        raise ValueError(
+            f"{operand.name} is in tiles, so it must be {wanted} contiguous elements; "
+            f"it has shape {list(tensor.shape)} and strides {list(tensor.stride())}"
+        )
 
 
 def find_sizes(description: Description, inputs: Mapping[str, Any]) -> tuple[Sizes, torch.device]:
@@ -106,6 +137,16 @@ def find_sizes(description: Description, inputs: Mapping[str, Any]) -> tuple[Siz
         device = tensor.device
     if device is None:
         raise ValueError(f"{description.name} has no tensor input to take its sizes from")
+    sizes = _sizes_of(description, [(operand, tensor) for operand, tensor in tensors if not operand.is_tiled])
+    for operand, tensor in tensors:
+        if operand.is_tiled:
+            _check_tiles(operand, tensor, sizes)
+    return sizes, device
+
+
+def _sizes_of(description: Description, tensors: Sequence[tuple[Operand, torch.Tensor]]) -> Sizes:
+    if not tensors:
+        raise ValueError(f"{description.name} has only inputs in tiles, which do not tell its sizes")
     rows = _row_axes(description, tensors)
     dims = [1] * len(description.dims)
     for operand, tensor in tensors:
@@ -119,13 +160,13 @@ def find_sizes(description: Description, inputs: Mapping[str, Any]) -> tuple[Siz
             )
     if description.over.dims:
         lead = max(tensors, key=lambda each: sum(dim != ONE for dim in each[0].layout))[0]
-        return Sizes(_at_tuned_row(description, dims, lead.name), rows), device
+        return Sizes(_at_tuned_row(description, dims, lead.name), rows)
     widths = sorted({point[description.dims[-1]] for point in description.points})
     width = next((width for width in widths if dims[-1] == width), None)
     if width is None:
         name = next((operand.name for operand, _ in tensors if operand.span != WHOLE_ROW), tensors[0][0].name)
         raise ValueError(f"{name} has rows of {dims[-1]}, but {description.name} was tuned for {widths}")
-    return Sizes([*dims[:-1], width], rows), device
+    return Sizes([*dims[:-1], width], rows)
 
 
 def _at_tuned_row(description: Description, dims: Sequence[int], name: str) -> list[int]:
@@ -148,6 +189,8 @@ def _at_tuned_row(description: Description, dims: Sequence[int], name: str) -> l
 
 
 def output_shape(operand: Operand, sizes: Sizes) -> list[int]:
+    if operand.is_tiled:
+        return input_shape(operand, sizes)
     shape = entry_sizes(operand, sizes)
     return [*sizes.rows, *shape[1:]] if sizes.rows is not None and operand.layout[0] == 0 else shape
 
@@ -166,6 +209,8 @@ def new_output(operand: Operand, sizes: Sizes, device: torch.device) -> torch.Te
 def check_output(operand: Operand, tensor: torch.Tensor, sizes: Sizes, device: torch.device) -> None:
     name = operand.overwrites or operand.name
     check_tensor(operand, tensor, device)
+    if operand.is_tiled:
+        return _check_tiles(operand, tensor, sizes)
     if given_sizes(operand, tensor.shape, sizes.rows) != entry_sizes(operand, sizes):
         raise ValueError(
             f"{name} is written, so it needs shape {output_shape(operand, sizes)}, not {list(tensor.shape)}"
@@ -176,6 +221,8 @@ def check_output(operand: Operand, tensor: torch.Tensor, sizes: Sizes, device: t
 
 def entry_strides(operand: Operand, tensor: torch.Tensor, sizes: Sizes) -> list[int] | None:
     """A stride for each entry of the layout, or None if the axes that M stands for do not line up as one."""
+    if operand.is_tiled:
+        return [0] * len(operand.layout)
     strides = []
     for axes in entry_axes(operand, tensor.shape, sizes.rows) or []:
         axes = [axis for axis in axes if tensor.size(axis) > 1]
@@ -183,4 +230,4 @@ def entry_strides(operand: Operand, tensor: torch.Tensor, sizes: Sizes) -> list[
         if any(tensor.stride(outer) != tensor.stride(inner) * tensor.size(inner) for outer, inner in pairs):
             return None
         strides.append(tensor.stride(axes[-1]) if axes else 0)
-    return strides
+    return [COLUMNS_A_BYTE * stride for stride in strides[:-1]] + [1] if operand.is_4_bit else strides

@@ -68,9 +68,9 @@ TEST(far_out_of_range_fp8_saturates_and_the_others_overflow) {
   }
 }
 
-TEST(nan_stays_nan_but_in_integers) {
+TEST(nan_stays_nan_but_in_integers_and_four_bits) {
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-    const double wanted = dtype == DTYPE_INT8 || dtype == DTYPE_INT32 ? 0 : NAN;
+    const double wanted = DTYPES[dtype].exponent_bits == 0 ? 0 : dtype == DTYPE_FP4_E2M1 ? 6 : NAN;
     assert_true(same_number(dtype_round(dtype, NAN), wanted));
     assert_true(same_number(dtype_decode(dtype, dtype_encode(dtype, -NAN)), wanted));
   }
@@ -106,9 +106,10 @@ TEST(fp32_is_the_machines_float) {
 TEST(a_store_changes_only_its_own_element) {
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
     void *elements = arena_alloc(arena, 3, DTYPES[dtype].bytes);
-    dtype_store(dtype, elements, 2, 7);
-    dtype_store(dtype, elements, 1, -3);
-    assert_true(dtype_load(dtype, elements, 0) == 0 && dtype_load(dtype, elements, 1) == -3 &&
-                dtype_load(dtype, elements, 2) == 7);
+    const double negative_if_signed = dtype == DTYPE_UINT8 || dtype == DTYPE_E8M0 ? 2 : -3;
+    dtype_store(dtype, elements, 2, 4);
+    dtype_store(dtype, elements, 1, negative_if_signed);
+    assert_true(dtype_load(dtype, elements, 0) == dtype_decode(dtype, 0) &&
+                dtype_load(dtype, elements, 1) == negative_if_signed && dtype_load(dtype, elements, 2) == 4);
   }
 }

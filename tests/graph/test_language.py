@@ -9,8 +9,8 @@ import math
 import subprocess
 
 import support
-from kernel.harness import ValueCase, one_test_each
-from kernel.tensors import noise
+from kernel.harness import ValueCase, one_test_each, values_of
+from kernel.tensors import e2m1_values, noise
 from python.exported import OpCase, torch
 
 TABLES = json.loads(subprocess.run([support.PROGRAM, "--language"], capture_output=True, check=True).stdout)
@@ -64,16 +64,21 @@ def operations_case(batch):
     return spec_of(outputs, dict.fromkeys("abc", "fp32")), {name: rows(name) for name in "abc"}
 
 
-def dtypes_case():
+DTYPES_IN_A_SPEC = 8
+DTYPE_BATCHES = range(math.ceil(len(TABLES["dtypes"]) / DTYPES_IN_A_SPEC))
+
+
+def dtypes_case(batch):
     """Each is loaded, rounded to and stored. The products pass the range of the 8-bit ones."""
-    names = [dtype["name"] for dtype in TABLES["dtypes"]]
+    names = [dtype["name"] for dtype in TABLES["dtypes"][batch :: len(DTYPE_BATCHES)]]
     outputs = [pair for name in names for pair in [(f"{name}(a * 300) + {name}", "fp32"), ("a * 300", name)]]
-    whole_numbers = [[1 + (row + column) % 4 for column in range(COLUMNS)] for row in range(len(rows(0)))]
+    whole_numbers = [[2 ** ((row + column) % 3) for column in range(COLUMNS)] for row in range(len(rows(0)))]
     inputs = {"a": rows("a")} | dict.fromkeys(names, whole_numbers)
     return spec_of(outputs, {"a": "fp32"} | {name: name for name in names}), inputs
 
 
-CASES = {f"operations_{batch}": operations_case(batch) for batch in BATCHES} | {"dtypes": dtypes_case()}
+CASES = {f"operations_{batch}": operations_case(batch) for batch in BATCHES}
+CASES |= {f"dtypes_{batch}": dtypes_case(batch) for batch in DTYPE_BATCHES}
 
 
 def meanings():
@@ -109,7 +114,7 @@ class AgainstTheReference(ValueCase):
     def run_spec(self, spec, inputs, *arguments):
         text = json.dumps(inputs).replace("NaN", '"nan"').replace("-Infinity", '"-inf"').replace("Infinity", '"inf"')
         outputs = self.outputs(spec, text, *arguments)
-        return [outputs[name].values for name in spec["outputs"]]
+        return [values_of(outputs[name], math.prod(spec["shape"])) for name in spec["outputs"]]
 
     def assert_as_the_reference(self, spec, inputs, got):
         wanted = self.run_spec(spec, inputs, "--device", "reference")
@@ -128,12 +133,20 @@ class InAKernel(AgainstTheReference):
 class InPyTorch(AgainstTheReference, OpCase):
     @one_test_each(CASES)
     def test(self, case):
-        from fntune.language import DTYPES
+        from fntune.runtime._packing import pack_e2m1
+
+        def tensor_of(values, word):
+            (row,) = (row for row in TABLES["dtypes"] if row["name"] == word)
+            tensor = torch.tensor(values, dtype=torch.float32)
+            return pack_e2m1(tensor) if word == "fp4_e2m1" else tensor.to(getattr(torch, row["torch"]))
+
+        def flat(tensor):
+            values = tensor.double().flatten().tolist()
+            return values if tensor.size(-1) == COLUMNS else e2m1_values(map(int, values))
 
         spec, inputs = CASES[case]
-        dtypes = {word: dtype for dtype, word in DTYPES.items()}
-        tensors = {name: torch.tensor(inputs[name]).to(dtypes[spec["inputs"][name]["dtype"]]) for name in inputs}
-        self.assert_as_the_reference(spec, inputs, [y.double().flatten().tolist() for y in self.op(spec)(**tensors)])
+        tensors = {name: tensor_of(inputs[name], spec["inputs"][name]["dtype"]) for name in inputs}
+        self.assert_as_the_reference(spec, inputs, [flat(y) for y in self.op(spec)(**tensors)])
 
     @one_test_each(BATCHES)
     def test_names_mean_what_they_do_there(self, batch):

@@ -5,9 +5,14 @@ import math
 from pathlib import Path
 
 import support
-from kernel.tensors import read_safetensors
+from kernel.tensors import e2m1_values, read_safetensors
 
 SCHEDULES = ["resident", "persistent", "streaming"]
+
+
+def values_of(tensor, count):
+    """A file has a 4-bit tensor as half as many bytes."""
+    return e2m1_values(tensor.data) if tensor.dtype == "uint8" and 2 * len(tensor.data) == count else tensor.values
 
 
 class one_test_each:

@@ -25,6 +25,8 @@ FORMATS = {
     "fp8_e5m2": Format("F8_E5M2", "B", 2, -14, 57344.0),
     "int8": Format("I8", "b", 0, 0, 127.0),
     "int32": Format("I32", "i", 0, 0, 2.0**31 - 1),
+    "uint8": Format("U8", "B", 0, 0, 255.0),
+    "e8m0": Format("F8_E8M0", "B", 0, -127, 2.0**127),
 }
 REAL_DTYPES = ["fp16", "bf16", "fp32"]
 CODE_DTYPES = ["int8", "fp8_e4m3", "fp8_e5m2"]
@@ -54,6 +56,10 @@ def stored(dtype, value):
 
 @functools.cache
 def value_of_bits(dtype, bits):
+    if dtype == "uint8":
+        return float(bits)
+    if dtype == "e8m0":
+        return math.nan if bits == 0xFF else 2.0 ** (bits - 127)
     if dtype == "bf16":
         return struct.unpack("<f", struct.pack("<I", bits << 16))[0]
     if dtype == "fp8_e5m2":
@@ -73,6 +79,17 @@ class Tensor(NamedTuple):
         code = FORMATS[self.dtype].code
         items = struct.unpack(f"<{math.prod(self.shape)}{code}", self.data)
         return [value_of_bits(self.dtype, item) if code.isupper() else float(item) for item in items]
+
+
+E2M1_SIZES = [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0]
+
+
+def nibbles(data):
+    return [nibble for byte in data for nibble in (byte & 15, byte >> 4)]
+
+
+def e2m1_values(data):
+    return [math.copysign(E2M1_SIZES[code & 7], -(code & 8) or 1) for code in nibbles(data)]
 
 
 def fp32_rows(values, width):

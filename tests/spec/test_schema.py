@@ -14,6 +14,7 @@ GOOD = [
     BY_FORMULA | IMAGE | {"over": "[C/3,H,W]", "free": "[H]"},
     BY_FORMULA,
     SPEC | {"$schema": "spec.schema.json", "shape": ["M", "D"], "gate": ["M", 1], "eps": "[]", "round": "all"},
+    SPEC | {"quant": "nvfp4", "weight": {"shape": "[M,D/32]", "dtype": "e8m0", "tiles": "128x4"}},
     SPEC | {"backward": ["x"], "batch_invariant": True, "space": {"threads": [32, 64], "schedule": "resident"}},
     SPEC | {"check": {"tolerance": {"y": {"rtol": 1}}, "data": {"x": {"min": 0, "max": 1}}, "vary": {"eps": [0]}}},
 ]
@@ -38,6 +39,9 @@ BAD_CHANGES = [
     {"round": ["x"]},
     {"outputs": {"y": True}},
     {"quant": {"dtype": "int8"}},
+    {"quant": "nvfp8"},
+    {"quant": {"format": "mxfp8", "per": 32}},
+    {"quant": {"format": "mxfp8", "scale_layout": "8x4"}},
     {"quant": {"dtype": "fp16", "per": "token"}},
     {"space": {"thread": 32}},
     {"space": {"rows": []}},

@@ -30,7 +30,8 @@ static Tensor awkward_tensor(const Problem *problem, const char *name) {
 TEST(every_dtype_comes_back_exactly_from_both_formats) {
   static const char *const files[] = {"data.json", "data.safetensors"};
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-    const Problem *problem = problem_of(RMS, arena_printf(arena, "sizes.D=7|eps=[]|x.dtype=%s", DTYPES[dtype].name));
+    const Problem *problem = problem_of(
+        RMS, arena_printf(arena, "sizes.D=%d|eps=[]|x.dtype=%s", dtype_is_4_bit(dtype) ? 6 : 7, DTYPES[dtype].name));
     Tensor items[] = {awkward_tensor(problem, "x"), awkward_tensor(problem, "weight"), awkward_tensor(problem, "eps")};
     FOR_EACH(file, files) {
       const char *path = scratch_path(*file);

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 from .language import CODES, FLOATS, KINKS
 from .runtime._description import Over
 from .runtime._op import Op
-from .runtime._shapes import Sizes, input_sizes
+from .runtime._shapes import Sizes, input_shape
 
 _LONGEST_ON_CPU = 5  # of a dimension that is not fixed
 _FINEST_STEP = 2e-5  # fp32 sums in another order
@@ -45,7 +45,8 @@ class Blank:
         """Off centre, so that a layer norm cannot pass for an RMS norm."""
         drawn_as = torch.complex64 if self.dtype.is_complex else torch.float32
         values = 0.5 + torch.randn(tuple(self.shape), dtype=drawn_as, generator=generator, device=generator.device)
-        values = values if self.dtype.is_floating_point or self.dtype.is_complex else (16 * values).clamp(-127, 127)
+        if not self.dtype.is_floating_point and not self.dtype.is_complex:
+            values = (16 * values).clamp(-127 if self.dtype.is_signed else 0, 127)
         return values.to(self.device, self.dtype).requires_grad_(self.requires_grad)
 
 
@@ -70,7 +71,7 @@ def check_against(op: Op, function: Callable[..., Any]) -> None:
         inputs: dict[str, Blank | float] = {}
         for operand in description.operands:
             if not operand.is_written:
-                shape = input_sizes(operand, Sizes(dims))
+                shape = input_shape(operand, Sizes(dims))
                 blank = Blank(shape, operand.dtype, device, f"grad_{operand.name}" in gradients)
                 inputs[operand.name] = 0.25 if operand.is_scalar else blank
         compare(op, function, inputs, operations_of(op))
