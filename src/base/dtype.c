@@ -81,6 +81,14 @@ const DtypeInfo DTYPES[DTYPE_COUNT] = {
                         .bytes = 1,
                         .exponent_bits = 2,
                         .largest = 6},
+    // The largest that a double holds.
+    [DTYPE_INT64] = {.name = "int64",
+                     .cuda = "INT64",
+                     .safetensors = "I64",
+                     .torch = "int64",
+                     .bytes = 8,
+                     .exponent_bits = 0,
+                     .largest = 0x1.fffffffffffffp62},
 };
 
 bool dtype_is_real(Dtype dtype) { return dtype == DTYPE_FP32 || dtype == DTYPE_FP16 || dtype == DTYPE_BF16; }
@@ -139,7 +147,8 @@ double dtype_round(Dtype dtype, double value) {
   return copysign(magnitude, value);
 }
 
-uint32_t dtype_encode(Dtype dtype, double value) {
+uint64_t dtype_encode(Dtype dtype, double value) {
+  if (dtype == DTYPE_INT64) return (uint64_t)(int64_t)dtype_round(dtype, value);
   if (dtype == DTYPE_E8M0) return e8m0_code(value);
   const DtypeInfo *info = &DTYPES[dtype];
   const uint32_t sign_bit = 1U << sign_position(info);
@@ -154,12 +163,13 @@ uint32_t dtype_encode(Dtype dtype, double value) {
   return sign | (((uint32_t)(exponent - smallest_exponent(info)) << fraction_bits(info)) + significand);
 }
 
-double dtype_decode(Dtype dtype, uint32_t bits) {
+double dtype_decode(Dtype dtype, uint64_t bits) {
   const DtypeInfo *info = &DTYPES[dtype];
   if (dtype == DTYPE_INT8) return (int8_t)bits;
   if (dtype == DTYPE_UINT8) return (uint8_t)bits;
   if (dtype == DTYPE_E8M0) return e8m0_value((uint8_t)bits);
   if (dtype == DTYPE_INT32) return (int32_t)bits;
+  if (dtype == DTYPE_INT64) return (double)(int64_t)bits;
   const uint32_t one = 1U << fraction_bits(info), fraction = bits & (one - 1);
   const int field = (int)(bits >> fraction_bits(info)) & ((1 << info->exponent_bits) - 1);
   const int exponent = smallest_exponent(info) + (field ? field - 1 : 0);
@@ -169,12 +179,22 @@ double dtype_decode(Dtype dtype, uint32_t bits) {
 }
 
 double dtype_load(Dtype dtype, const void *elements, int64_t index) {
-  uint32_t bits = 0;
+  uint64_t bits = 0;
   memcpy(&bits, (const char *)elements + index * DTYPES[dtype].bytes, DTYPES[dtype].bytes);
   return dtype_decode(dtype, bits);
 }
 
 void dtype_store(Dtype dtype, void *elements, int64_t index, double value) {
-  const uint32_t bits = dtype_encode(dtype, value);
+  const uint64_t bits = dtype_encode(dtype, value);
   memcpy((char *)elements + index * DTYPES[dtype].bytes, &bits, DTYPES[dtype].bytes);
+}
+
+int64_t dtype_load_integer(Dtype dtype, const void *elements, int64_t index) {
+  int64_t value = 0;
+  memcpy(&value, (const char *)elements + index * DTYPES[dtype].bytes, DTYPES[dtype].bytes);
+  return dtype == DTYPE_INT32 ? (int32_t)value : value;
+}
+
+void dtype_store_integer(Dtype dtype, void *elements, int64_t index, int64_t value) {
+  memcpy((char *)elements + index * DTYPES[dtype].bytes, &value, DTYPES[dtype].bytes);
 }

@@ -20,10 +20,12 @@ static void keep_within_fixed(const Sizes *tuned, Sizes *sizes) {
 
 bool run_scenario(Check *check, Scenario scenario) {
   keep_within_fixed(&check->task->sizes, &scenario.sizes);
+  if (!scenario.given && !scenario.is_screening) shrink_tables(task_routine(check->task), &scenario.sizes);
   Arena arena = {0};
   Fixture *fixture = NEW(&arena, Fixture, 1);
   CheckReport *report = check->report;
-  const bool is_plain = scenario.data == DATA_PLAIN && !scenario.given && !scenario.null_gradients;
+  const bool is_plain =
+      scenario.data == DATA_PLAIN && !scenario.given && !scenario.null_gradients && !scenario.has_hard_indexes;
   // Slack is measured on plain data alone.
   Coverage ignored = {0};
   Coverage *coverage = is_plain ? &report->coverage : &ignored;

@@ -67,6 +67,7 @@ static void judge(Comparison *comparison, int operand, int64_t sample, Bound *bo
   const Operand *output = routine_operand(comparison->fixture->routine, operand);
   const Tolerance *tolerance = stated_tolerance(comparison->fixture, output->name);
   const void *elements = fixture_sample(comparison->fixture, operand, sample);
+  const int64_t *own_rows = comparison->fixture->buffers[operand].own_rows;
   const DataKind data = comparison->fixture->scenario.data;
   Slack *tally = &comparison->coverage->outputs[operand];
   for (int64_t column = 0; column < count; column++) {
@@ -86,7 +87,7 @@ static void judge(Comparison *comparison, int operand, int64_t sample, Bound *bo
     if (comparison->misses++ == 0 || badness > comparison->worst.badness) {
       comparison->worst = (Miss){.badness = badness,
                                  .operand = operand,
-                                 .row = comparison->fixture->sample.rows[sample],
+                                 .row = own_rows ? own_rows[sample] : comparison->fixture->sample.rows[sample],
                                  .column = compared_column(comparison->fixture, operand, column),
                                  .got = got,
                                  .bound = bound};
@@ -98,7 +99,7 @@ static void on_output(void *context, int operand, Bound *bounds, int64_t count) 
   Comparison *comparison = context;
   const Fixture *fixture = comparison->fixture;
   const Buffer *buffer = &fixture->buffers[operand];
-  if (!buffer->pages) return;
+  if (!fixture_sample(fixture, operand, comparison->sample)) return;
   if (routine_operand(fixture->routine, operand)->role == ROLE_SUM) {
     BoundSum *totals = comparison->totals[operand][comparison->sample];
     const BoundSum *of_long_row = fixture->totals ? fixture->totals[comparison->sample].sums[operand] : NULL;
@@ -170,6 +171,7 @@ static void judge_sums(Comparison *comparison, int operand) {
 
 // With no rows there is nothing to sample, and every sum is zero.
 static bool check_empty_sum(const Fixture *fixture, int operand, Error *error) {
+  if (routine_operand(fixture->routine, operand)->role != ROLE_SUM) return true;
   Survey survey;
   return rig_survey(fixture->rig, fixture->buffers[operand].probe, 0, &survey, error) &&
          (survey.changed == 0 || FAIL(error, STATUS_FAILED, "%s is not all zero, though there are no rows",

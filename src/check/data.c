@@ -82,7 +82,7 @@ int boundary_draws(const Task *task) { return count_boundary_draws(task, NO_OPER
 // zero, as a mask's are.
 static double usual_spread(Dtype dtype) {
   static const double spreads[DTYPE_COUNT] = {
-      [DTYPE_INT8] = 40, [DTYPE_UINT8] = 100, [DTYPE_INT32] = 1000, [DTYPE_FP4_E2M1] = 3};
+      [DTYPE_INT8] = 40, [DTYPE_UINT8] = 100, [DTYPE_INT32] = 1000, [DTYPE_INT64] = 1000, [DTYPE_FP4_E2M1] = 3};
   return spreads[dtype] > 0 ? spreads[dtype] : 1;
 }
 

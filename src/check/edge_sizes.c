@@ -63,7 +63,7 @@ static Scenario stretched(Scenario scenario, const char *title, int64_t pixels) 
 // Into how many the launcher divides a slab.
 static int64_t chunks_at(const Check *check, const Scenario *scenario, int64_t pixels) {
   const Sizes sizes = with_pixels(&scenario->sizes, pixels);
-  fnt_plan plan;
+  fnt_plan plan = {0};
   adapt_launcher(check->kernels, scenario);
   return fnt_plan_grid(&check->kernels->table, sizes.of, &plan) ? plan.words[fnt_slab_chunks] : INT64_MAX;
 }

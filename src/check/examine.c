@@ -32,13 +32,15 @@ static bool survey_output(const Fixture *fixture, int operand, uint8_t filler, u
   const Buffer *buffer = &fixture->buffers[operand];
   const Operand *output = routine_operand(fixture->routine, operand);
   Survey own, all;
-  if (!rig_survey(fixture->rig, buffer->probe, filler, &own, error) ||
+  if (!rig_survey(fixture->rig, operand_is_picked(output) ? buffer->stored_probe : buffer->probe, filler, &own,
+                  error) ||
       !rig_survey(fixture->rig, probe_of_pages(buffer->pages, buffer->page_bytes, output->dtype), filler, &all,
                   error)) {
     return false;
   }
   *checksum = own.checksum;
-  return all.changed == own.changed || FAIL(error, STATUS_FAILED, "it writes outside %s", output->name);
+  return all.changed == own.changed || FAIL(error, STATUS_FAILED, "it writes outside %s%s",
+                                            operand_is_picked(output) ? "the picked rows of " : "", output->name);
 }
 
 static bool check_padding(const Fixture *fixture, int operand, Error *error) {

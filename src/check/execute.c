@@ -7,7 +7,8 @@ bool execute(Arena *arena, Kernels *kernels, const Sizes *sizes, Tensors *tensor
   Address address, workspace;
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *operand = routine_operand(routine, i);
-    const Tensor *input = operand_is_written(operand) ? NULL : tensors_find(tensors, operand->name);
+    const Tensor *input =
+        operand_is_written(operand) && !operand_is_picked(operand) ? NULL : tensors_find(tensors, operand->name);
     if (input && operand->role == ROLE_SCALAR) {
       values[i].scalar = (float)dtype_load(input->dtype, input->elements, 0);
     } else if (operand->overwrites != NO_OPERAND) {
@@ -24,12 +25,14 @@ bool execute(Arena *arena, Kernels *kernels, const Sizes *sizes, Tensors *tensor
       !kernels_run(kernels, sizes, values, workspace, error))
     return false;
   for (int i = 0; i < routine->operands.count; i++) {
-    if (!operand_is_written(routine_operand(routine, i))) continue;
-    const Tensor output = tensor_for(arena, routine_operand(routine, i), sizes);
+    const Operand *operand = routine_operand(routine, i);
+    if (!operand_is_written(operand)) continue;
+    const Tensor output =
+        operand_is_picked(operand) ? *tensors_find(tensors, operand->name) : tensor_for(arena, operand, sizes);
     const size_t bytes = dtype_packed_bytes(output.dtype, tensor_count(&output));
     if (!device->download(output.elements, (Address)values[i].address, bytes, error)) return false;
     tensor_unpack(&output, output.elements);
-    *PUSH(arena, tensors) = output;
+    if (!operand_is_picked(operand)) *PUSH(arena, tensors) = output;
   }
   return true;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "tensor/picks.h"
 
 // Of a sum along a long row.
 enum { MOST_COMPARED_TOTALS = 4096 };
@@ -12,13 +13,15 @@ static size_t row_bytes(const Buffer *buffer) { return (size_t)buffer->values * 
 const void *fixture_sample(const Fixture *fixture, int operand, int64_t sample) {
   const Buffer *buffer = &fixture->buffers[operand];
   if (routine_operand(fixture->routine, operand)->role == ROLE_SCALAR) return &fixture->values[operand].scalar;
+  if (buffer->own_rows && buffer->own_rows[sample] == NO_ROW) return NULL;
   return buffer->pages ? buffer->samples + sample * row_bytes(buffer) : NULL;
 }
 
 // Visits neighbouring columns of the sample rows.
 static Probe along_samples(const Fixture *fixture, int operand, const Columns *columns) {
-  Probe probe = fixture->buffers[operand].probe;
-  probe.rows = fixture->listed_rows;
+  const Buffer *buffer = &fixture->buffers[operand];
+  Probe probe = buffer->probe;
+  probe.rows = buffer->own_rows ? buffer->listed_own_rows : fixture->listed_rows;
   probe.count = fixture->sample.row_count;
   probe.span = view_span(&routine_operand(fixture->routine, operand)->view);
   probe.values = span_count((int)probe.span, columns->count);
@@ -39,7 +42,8 @@ static bool download_listed(Fixture *fixture, Probe probe, void *to, Error *erro
 }
 
 bool fixture_collect(Fixture *fixture, int operand, Error *error) {
-  return download_listed(fixture, fixture->buffers[operand].sample_probe, fixture->buffers[operand].samples, error);
+  const Buffer *buffer = &fixture->buffers[operand];
+  return buffer->placement.bytes == 0 || download_listed(fixture, buffer->sample_probe, buffer->samples, error);
 }
 
 static bool upload_list(const Fixture *fixture, const int64_t *list, int64_t count, Address *address, Error *error) {
@@ -68,6 +72,10 @@ static bool write_input(Fixture *fixture, int operand, Error *error) {
     const Bytes packed = tensor_packed(fixture->arena, given);
     return fixture->rig->device->upload(buffer->probe.address, packed.data, packed.size, error);
   }
+  const Tensor *index = tensors_find(&fixture->indexes, input->name);
+  if (index)
+    return upload_index(fixture->rig, index, &input->view, &scenario->sizes, &buffer->placement, buffer->probe.address,
+                        error);
   Probe probe = buffer->probe;
   // With no gradient from the other rows, the samples alone make up a sum over rows. And hard rows are no use
   // elsewhere.
@@ -83,6 +91,37 @@ static bool write_input(Fixture *fixture, int operand, Error *error) {
   find_channels(&scenario->sizes, &probe);
   choose_data(fixture->task, operand, scenario->data, scenario->seed, &probe);
   return rig_probe(fixture->rig, PROBE_DRAW, &probe, error);
+}
+
+// Where an index misses, the first row is read in its stead, and ignored.
+static bool list_own_rows(Fixture *fixture, int index, Error *error) {
+  const Sample *sample = &fixture->sample;
+  int64_t *own = NEW(fixture->arena, int64_t, sample->row_count),
+          *read = NEW(fixture->arena, int64_t, sample->row_count);
+  for (int64_t i = 0; i < sample->row_count; i++) {
+    own[i] = picked_row(&routine_operand(fixture->routine, index)->view, &fixture->scenario.sizes, &fixture->indexes,
+                        sample->rows[i]);
+    read[i] = larger(own[i], 0);
+  }
+  fixture->buffers[index].own_rows = own;
+  return upload_list(fixture, read, sample->row_count, &fixture->buffers[index].listed_own_rows, error);
+}
+
+static bool list_stored_rows(Fixture *fixture, int index, Error *error) {
+  const Operand *output = routine_operand(fixture->routine, index);
+  const Sizes *sizes = &fixture->scenario.sizes;
+  OwnRows stored;
+  Address listed;
+  if (!find_stored_rows(fixture->arena, output, sizes, &fixture->indexes, &stored, error) ||
+      !upload_list(fixture, stored.rows, stored.count, &listed, error))
+    return false;
+  Probe *probe = &fixture->buffers[index].stored_probe;
+  *probe = fixture->buffers[index].probe;
+  probe->rows = listed;
+  probe->count = stored.count;
+  probe->span = dtype_is_4_bit(output->dtype) ? NIBBLES_A_BYTE : view_span(&output->view);
+  probe->values = span_count((int)probe->span, sizes_columns(sizes));
+  return true;
 }
 
 // A sum is compared at one column for each of its totals, and any other operand at the sample's columns.
@@ -130,6 +169,9 @@ static bool allocate_buffer(Fixture *fixture, int index, Error *error) {
   fixture->values[index] = (fnt_value){.address = buffer->placement.bytes ? (void *)buffer->probe.address : NULL,
                                        .strides = buffer->placement.strides,
                                        .scalar = 0};
+  if (operand_is_picked(operand) && !(list_own_rows(fixture, index, error) &&
+                                      (!operand_is_written(operand) || list_stored_rows(fixture, index, error))))
+    return false;
   return choose_elements(fixture, index, error);
 }
 
@@ -172,12 +214,23 @@ static bool total_long_rows(Fixture *fixture, Error *error) {
   for (int i = 0; i < fixture->routine->operands.count; i++) {
     const Operand *operand = routine_operand(fixture->routine, i);
     const Buffer *buffer = &fixture->buffers[i];
-    if (operand->role == ROLE_INPUT && !buffer->pages) rows.source.null_inputs |= 1ULL << i;
+
     if (operand->role == ROLE_SUM && buffer->pages && buffer->sum.map.span != SPAN_ROW) rows.sums[i] = &buffer->sum;
   }
-  fixture->totals = NEW(fixture->arena, RowTotals, fixture->sample.row_count);
-  return long_rows_total(fixture->arena, &rows, fixture->sample.rows, fixture->sample.row_count, fixture->totals,
-                         error);
+  const Sample *sample = &fixture->sample;
+  fixture->totals = NEW(fixture->arena, RowTotals, sample->row_count);
+  // Indexes make the null inputs differ from row to row.
+  const int64_t together = routine_picks(fixture->routine) > 0 ? 1 : sample->row_count;
+  for (int64_t first = 0; first < sample->row_count; first += together) {
+    rows.source.null_inputs = 0;
+    for (int i = 0; i < fixture->routine->operands.count; i++) {
+      if (routine_operand(fixture->routine, i)->role == ROLE_INPUT && !fixture_sample(fixture, i, first))
+        rows.source.null_inputs |= 1ULL << i;
+    }
+    if (!long_rows_total(fixture->arena, &rows, sample->rows + first, together, fixture->totals + first, error))
+      return false;
+  }
+  return true;
 }
 
 bool fixture_new(Arena *arena, const Rig *rig, const Task *task, const Scenario *scenario, Fixture *fixture,
@@ -187,6 +240,9 @@ bool fixture_new(Arena *arena, const Rig *rig, const Task *task, const Scenario 
       .seed = scenario->seed, .rows = scenario->compared_rows, .is_screening = scenario->is_screening};
   const Sample *sample = &fixture->sample;
   fixture->sample = sample_new(arena, fixture->routine, &scenario->sizes, request);
+  const IndexDraw draw = {.kind = scenario->has_hard_indexes ? INDEXES_HARD : INDEXES_MOSTLY_HIT,
+                          .seed = scenario->seed};
+  fixture->indexes = scenario->given ? *scenario->given : draw_indexes(arena, fixture->routine, &scenario->sizes, draw);
   if (scenario->known_right) *PUSH(arena, &fixture->right_results) = *scenario->known_right;
   if (!upload_list(fixture, sample->rows, sample->row_count, &fixture->listed_rows, error) ||
       (sample->columns.listed &&

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "check/conditions.h"
 #include "check/data.h"
+#include "check/indexes.h"
 #include "check/kernels.h"
 #include "check/placement.h"
 #include "check/sample.h"
@@ -20,6 +21,7 @@ typedef struct {
   Arrangement arrangement;
   int arranged_operand;  // the only one that has that arrangement, or EVERY_OPERAND
   DataKind data;
+  bool has_hard_indexes;
   int skipped_kinds;        // of hard rows, which an earlier scenario had
   const Tensors *given;     // the inputs, in place of drawn ones
   uint64_t null_gradients;  // a bit for each operand that may be null, and is
@@ -45,6 +47,10 @@ typedef struct {
   Probe sample_probe;  // visits those
   char *samples;       // and here they are on the host
   Survey untouched;    // of an input's pages
+  // Of a picked operand: its own row for each sample row, or NO_ROW. Of an output, also the rows that are stored.
+  const int64_t *own_rows;
+  Address listed_own_rows;
+  Probe stored_probe;
 } Buffer;
 
 // A scenario made real: every operand allocated and every input drawn, on the device. Only the sample rows ever come
@@ -58,6 +64,7 @@ typedef struct {
   Sample sample;
   Address listed_rows, listed_columns;  // the sample's, on the device
   RowTotals *totals;                    // of each sample row, if only some of its columns are compared
+  Tensors indexes;
   Buffer buffers[MAX_ROUTINE_OPERANDS];
   fnt_value values[MAX_ROUTINE_OPERANDS];
   Address staging;  // where elements are packed together, to be downloaded
@@ -73,5 +80,5 @@ bool fixture_new(Arena *arena, const Rig *rig, const Task *task, const Scenario 
 bool fixture_reset(Fixture *fixture, uint8_t filler, Error *error);
 // Reads an operand's sample rows to the host.
 bool fixture_collect(Fixture *fixture, int operand, Error *error);
-// One of those rows.
+// One of those rows. Null if the operand is, or its index misses.
 const void *fixture_sample(const Fixture *fixture, int operand, int64_t sample);

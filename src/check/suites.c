@@ -37,6 +37,7 @@ Scenario tuned_scenario(const Task *task, const DeviceInfo *device, uint64_t see
   const Sizes few = with_rows(&task->sizes, few_rows(&task->sizes));
   scenario.sizes.over = few.over;
   for (int dim = 0; dim < few.rank; dim++) scenario.sizes.of[dim] = smaller(few.of[dim], task->sizes.of[dim]);
+  shrink_tables(task_routine(task), &scenario.sizes);
   for (int i = 0; i < task_routine(task)->operands.count; i++) {
     const Operand *operand = routine_operand(task_routine(task), i);
     if (operand->has_strides && place_operand(operand, &scenario.sizes, ARRANGE_AS_TUNED, 0).bytes > EMULATED_BYTES)
@@ -140,6 +141,31 @@ static bool missing_gradients(Check *check, Scenario scenario) {
   return true;
 }
 
+// An index with a single element needs a call for each hard value.
+static bool hard_indexes(Check *check) {
+  const Routine *routine = task_routine(check->task);
+  if (routine_picks(routine) == 0) return true;
+  Scenario scenario = small_scenario(check, "indexes that miss and repeat", FEWEST_ROWS), empty = scenario;
+  int calls = 1;
+  for (int i = 0; i < routine->operands.count; i++) {
+    if (!routine_indexes_by(routine, i)) continue;
+    const View *view = &routine_operand(routine, i)->view;
+    if (view_dims(view) == 0) {
+      calls = HARD_INDEXES;
+    } else if (view_elements(view, &scenario.sizes) < HARD_INDEXES) {
+      scenario.sizes.of[__builtin_ctz(view_dims(view))] = HARD_INDEXES;
+    }
+  }
+  scenario.has_hard_indexes = empty.has_hard_indexes = true;
+  scenario.compared_rows = sizes_rows(&scenario.sizes);
+  for (int call = 0; call < calls; call++, scenario.seed++) {
+    if (!run_scenario(check, scenario)) return false;
+  }
+  empty.title = "empty tables";
+  for (int i = 0; i < empty.sizes.picked; i++) empty.sizes.of[empty.sizes.rank + i] = 0;
+  return run_scenario(check, empty);
+}
+
 // NaN would hide the other rows in a sum over them, so it comes in a scenario of its own.
 static bool hard_values(Check *check) {
   const Scenario finite = with_data(check, "tiny, large, constant and lopsided rows", FINITE_ROW_KINDS, DATA_HARD);
@@ -149,7 +175,7 @@ static bool hard_values(Check *check) {
   return with_each_kind(check, finite, ROW_TINY, FINITE_ROW_KINDS) &&
          with_each_kind(check, others, ROW_WITH_NAN, ALL_ROW_KINDS) &&
          (!is_spatial(channels.sizes.over) || run_scenario(check, channels)) && missing_gradients(check, others) &&
-         other_sides(check);
+         hard_indexes(check) && other_sides(check);
 }
 
 static bool repeatability(Check *check) {
@@ -162,8 +188,16 @@ static bool repeatability(Check *check) {
 
 bool read_check_file(Arena *arena, const Problem *problem, const char *path, Tensors *tensors, Sizes *sizes,
                      Error *error) {
-  return tensors_read(arena, path, problem, tensors, error) &&
-         sizes_from_tensors(arena, problem, tensors, path, sizes, error);
+  if (!tensors_read(arena, path, problem, tensors, error) ||
+      !sizes_from_tensors(arena, problem, tensors, path, sizes, error))
+    return false;
+  for (int i = 0; i < problem->written.operands.count; i++) {
+    const Operand *operand = routine_operand(&problem->written, i);
+    if (operand_is_written(operand) && operand_is_picked(operand) &&
+        !find_stored_rows(arena, operand, sizes, tensors, &(OwnRows){0}, error))
+      return FAIL_WITHIN(error, "%s", path);
+  }
+  return true;
 }
 
 static bool run_file(Check *check, Arena *arena, const char *path) {

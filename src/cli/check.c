@@ -93,7 +93,7 @@ static const char *reproducer(const Checker *checker, const Case *item, const ch
   const WorkerSettings *settings = &checker->worker.settings;
   Text text = {.arena = checker->arena};
   text_put(&text, command_line(checker->arena, checker->options, "check", item->op, item->overrides));
-  for (int dim = 0; task->problem->points.count > 1 && dim < task->sizes.rank; dim++) {
+  for (int dim = 0; task->problem->points.count > 1 && dim < size_count(task->problem); dim++) {
     text_printf(&text, " --set sizes.%s=%" PRId64, task->problem->dims[dim], task->sizes.of[dim]);
   }
   text_printf(&text, " --variant '%s' --seed %" PRIu64, variant, settings->seed);

@@ -14,8 +14,8 @@ static void put_constants(Text *text, const Program *program) {
   const Routine *routine = program->routine;
   text_printf(text, "  static constexpr int D = %" PRId64 ", LEADING = %d, OPERANDS = %d, ", program->columns,
               routine_rank(routine) - 1, routine->operands.count);
-  text_printf(text, "SWEEPS = %d, REDUCTIONS = %d, SUMS = %d;\n", program->sweeps.count, program->reductions.count,
-              routine_sum_count(routine));
+  text_printf(text, "SWEEPS = %d, REDUCTIONS = %d, SUMS = %d, PICKS = %d;\n", program->sweeps.count,
+              program->reductions.count, routine_sum_count(routine), routine_picks(routine));
   text_printf(text, "  static constexpr bool DEFERS_STORES = %s;\n", boolean(program->defers_stores));
 }
 
@@ -31,12 +31,32 @@ static void put_operands(Text *text, const Program *program) {
     const Operand *operand = routine_operand(routine, i);
     const bool in_place = operand->overwrites != NO_OPERAND || routine_overwrites(routine, i);
     // C++17 has no designated initialisers.
-    text_printf(text,
-                "      {%s, %s, /*dims=*/%u, /*span=*/%d, /*period=*/%d, /*optional=*/%s, /*in_place=*/%s%s},  // %s\n",
-                DTYPES[operand->dtype].cuda, uses[program->uses[i]],
-                is_spatial(routine->graph.over) ? view_dims(&operand->view) : view_leading_dims(&operand->view),
-                view_span(&operand->view), view_period(&operand->view), boolean(operand->is_gradient),
-                boolean(in_place), operand->view.is_tiled ? ", /*tiled=*/true" : "", operand->name);
+    text_printf(
+        text, "      {%s, %s, /*dims=*/%u, /*span=*/%d, /*period=*/%d, /*optional=*/%s, /*in_place=*/%s%s},  // %s\n",
+        DTYPES[operand->dtype].cuda, uses[program->uses[i]],
+        is_spatial(routine->graph.over) ? view_dims(&operand->view) : view_leading_dims(&operand->view),
+        view_span(&operand->view), view_period(&operand->view), boolean(operand->is_gradient), boolean(in_place),
+        operand->view.is_tiled       ? ", IN_TILES"
+        : operand_is_picked(operand) ? ", BY_INDEX"
+                                     : "",
+        operand->name);
+  }
+  text_put(text, "  };\n");
+}
+
+static void put_picks(Text *text, const Routine *routine) {
+  if (routine_picks(routine) == 0) return;
+  bool is_loaded[MAX_ROUTINE_OPERANDS] = {0};
+  text_put(text, "  static constexpr Pick picks[] = {\n");
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Operand *operand = routine_operand(routine, i);
+    for (const ViewEntry *entry = operand->view.entries; entry < operand->view.entries + operand->view.rank; entry++) {
+      if (!entry->index) continue;
+      bool *loaded = &is_loaded[routine_find(routine, entry->index)];
+      text_printf(text, "      {the_%s, the_%s, /*divisor=*/%d, /*modulus=*/%d, /*loads_index=*/%s},\n", operand->name,
+                  entry->index, entry->divisor, entry->modulus, boolean(!*loaded));
+      *loaded = true;
+    }
   }
   text_put(text, "  };\n");
 }
@@ -117,6 +137,7 @@ static const char *op_body(Arena *arena, const Program *program) {
   if (rounds_to_4_bits(&program->graph)) text_put(&text, "  " WANTS_FAMILY_TARGET "\n");
   (spatial ? put_spatial_constants : put_constants)(&text, program);
   put_operands(&text, program);
+  put_picks(&text, program->routine);
   (spatial ? put_spatial_reductions : put_reductions)(&text, program);
   put_state(&text, program);
   put_row_steps(&text, program);
@@ -129,7 +150,8 @@ static const char *op_body(Arena *arena, const Program *program) {
 static bool fits_kernel_argument(const Routine *routine, Error *error) {
   const bool spatial = is_spatial(routine->graph.over);
   const int dims = routine_rank(routine) - !spatial, plan_words = spatial ? (int)fnt_slab_words : (int)fnt_plan_words;
-  const int words = plan_words + dims * fnt_dim_words + routine->operands.count * (fnt_word_strides + dims);
+  const int words = plan_words + dims * fnt_dim_words + routine->operands.count * (fnt_word_strides + dims) +
+                    routine_picks(routine) * fnt_pick_words;
   return words <= fnt_most_words ||
          FAIL_INPUT(error,
                     "this cannot be scheduled: the strides of %d operands in %d dimensions outgrow a kernel's argument",

@@ -70,7 +70,7 @@ static void put_arguments(Text *text, const Problem *problem, Direction directio
   const Routine *routine = &problem->routines[direction], *written = &problem->written;
   text_put(text,
            "// Strides are in elements, one for each entry of the layout; null is contiguous.\ntypedef struct {\n");
-  for (int dim = 0; dim < problem->rank; dim++) text_printf(text, "  int64_t %s;\n", problem->dims[dim]);
+  for (int dim = 0; dim < size_count(problem); dim++) text_printf(text, "  int64_t %s;\n", problem->dims[dim]);
   for (int i = 0; i < written->operands.count; i++) {
     const Operand *operand = routine_operand(written, i);
     const char *note = "";
@@ -95,7 +95,7 @@ static void put_arguments(Text *text, const Problem *problem, Direction directio
 
 static void put_sizes(Text *text, const Problem *problem) {
   text_put(text, "  const int64_t sizes[] = {");
-  for (int dim = 0; dim < problem->rank; dim++) text_printf(text, "%sa->%s", dim ? ", " : "", problem->dims[dim]);
+  for (int dim = 0; dim < size_count(problem); dim++) text_printf(text, "%sa->%s", dim ? ", " : "", problem->dims[dim]);
   text_put(text, "};\n");
 }
 

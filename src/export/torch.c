@@ -26,6 +26,18 @@ static const char *name_of(const Routine *routine, int operand) {
 }
 
 // The keys of these objects are the fields of the classes in templates/torch_op/_description.py.
+static void describe_picks(cJSON *parent, const View *view) {
+  cJSON *list = cJSON_AddArrayToObject(parent, "picks");
+  for (int i = 0; i < view->rank; i++) {
+    if (!view->entries[i].index) continue;
+    cJSON *object = append(list, cJSON_CreateObject());
+    cJSON_AddNumberToObject(object, "entry", i);
+    cJSON_AddStringToObject(object, "index", view->entries[i].index);
+    cJSON_AddNumberToObject(object, "divisor", view->entries[i].divisor);
+    cJSON_AddNumberToObject(object, "modulus", view->entries[i].modulus);
+  }
+}
+
 static void describe_operands(cJSON *parent, const Routine *routine) {
   cJSON *list = cJSON_AddArrayToObject(parent, "operands");
   for (int i = 0; i < routine->operands.count; i++) {
@@ -37,6 +49,7 @@ static void describe_operands(cJSON *parent, const Routine *routine) {
     cJSON_AddItemToObject(object, "layout", cJSON_CreateIntArray(entry.dim, entry.rank));
     cJSON_AddNumberToObject(object, "span", entry.span);
     cJSON_AddNumberToObject(object, "period", entry.period);
+    describe_picks(object, &operand->view);
     cJSON_AddBoolToObject(object, "is_4_bit", dtype_is_4_bit(operand->dtype));
     cJSON_AddBoolToObject(object, "is_tiled", operand->view.is_tiled);
     cJSON_AddBoolToObject(object, "is_scalar", operand->role == ROLE_SCALAR);
@@ -126,6 +139,7 @@ static bool describe(Arena *arena, const Problem *problem, Choices choices, Arch
   cJSON_AddStringToObject(root, "name", problem->name);
   cJSON_AddItemToObject(root, "spec", json_copy_unplaced(problem->json));
   cJSON_AddItemToObject(root, "dims", cJSON_CreateStringArray(problem->dims, problem->rank));
+  cJSON_AddItemToObject(root, "picked_dims", cJSON_CreateStringArray(problem->dims + problem->rank, problem->picked));
   describe_over(root, problem->over);
   cJSON_AddItemToObject(root, "archs", cJSON_CreateIntArray(archs.items, archs.count));
   cJSON_AddNumberToObject(root, "cuda_version", cuda_version);

@@ -82,6 +82,7 @@ static Sizes nominal_sizes(const Routine *written) {
   Sizes sizes = {.rank = routine_rank(written), .over = written->graph.over};
   for (int dim = 0; dim < sizes.rank; dim++)
     sizes.of[dim] = (int64_t)NOMINAL_SIZE * (over_cuts(sizes.over, dim) ? sizes.over.runs : 1);
+  for (int picked = sizes.rank; picked < MAX_DIMS; picked++) sizes.of[picked] = NOMINAL_SIZE;
   if (!is_spatial(sizes.over)) sizes.of[sizes.rank - 1] = MAX_COLUMNS;
   return sizes;
 }

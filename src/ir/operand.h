@@ -33,13 +33,17 @@ Operand operand_new(const char *name, Role role, Dtype dtype, View view);
 static inline bool operand_is_written(const Operand *operand) {
   return operand->role == ROLE_OUTPUT || operand->role == ROLE_SUM;
 }
+static inline bool operand_is_picked(const Operand *operand) { return view_picks(&operand->view) > 0; }
+
 // An input with a value for each row and column, which a kernel reads once.
 static inline bool operand_is_streamed(const Operand *operand) {
-  return operand->role == ROLE_INPUT && view_is_per_column(&operand->view) && !view_repeats(&operand->view);
+  return operand->role == ROLE_INPUT && view_is_per_column(&operand->view) && !view_repeats(&operand->view) &&
+         !operand_is_picked(operand);
 }
 // An input that differs from row to row, but that no copy to shared memory can fetch: each thread loads its own part.
 static inline bool operand_is_direct(const Operand *operand) {
-  return operand_is_streamed(operand) && dtype_is_4_bit(operand->dtype);
+  if (operand_is_picked(operand)) return operand->role == ROLE_INPUT && view_is_per_column(&operand->view);
+  return operand_is_streamed(operand) && (dtype_is_4_bit(operand->dtype) || operand->dtype == DTYPE_INT64);
 }
 
 // The strides that it is tuned for: its own, or else contiguous ones.

@@ -53,7 +53,7 @@ static int find_dim(const Scope *scope, const char *name) {
 
 static int find_rounding(const char *name) {
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-    if (strcmp(name, DTYPES[dtype].name) == 0) return dtype;
+    if (strcmp(name, DTYPES[dtype].name) == 0 && !dtype_is_input_only(dtype)) return dtype;
   }
   return NOT_ROUNDED;
 }
@@ -168,7 +168,9 @@ static bool read_function_name(Parser *parser, const char **name, const char *pl
   for (Opcode op = 0; op < OP_COUNT; op++) {
     if (find_function(OPERATIONS[op].name) == op) *PUSH(parser->arena, &names) = OPERATIONS[op].name;
   }
-  for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) *PUSH(parser->arena, &names) = DTYPES[dtype].name;
+  for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+    if (!dtype_is_input_only(dtype)) *PUSH(parser->arena, &names) = DTYPES[dtype].name;
+  }
   const int index = word_index_loosely(*name, names.items, names.count);
   if (index < 0) {
     return REFUSE(parser, place, "unknown function '%.80s'%s", *name,

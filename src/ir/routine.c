@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "ir/print.h"
 
 const char *const DIRECTION_NAMES[DIRECTION_COUNT] = {"forward", "backward"};
@@ -34,7 +35,33 @@ int *routine_count_uses(Arena *arena, const Routine *routine) {
   return graph_count_uses(arena, &routine->graph, roots.items, roots.count);
 }
 
+static bool is_picked_by(const Operand *operand, const Operand *index) {
+  for (int i = 0; i < operand->view.rank; i++) {
+    if (operand->view.entries[i].index && strcmp(operand->view.entries[i].index, index->name) == 0) return true;
+  }
+  return false;
+}
+
+bool routine_indexes_by(const Routine *routine, int input) {
+  for (int i = 0; i < routine->operands.count; i++) {
+    if (is_picked_by(routine_operand(routine, i), routine_operand(routine, input))) return true;
+  }
+  return false;
+}
+
+int routine_picks(const Routine *routine) {
+  int count = 0;
+  for (int i = 0; i < routine->operands.count; i++) count += view_picks(&routine_operand(routine, i)->view);
+  return count;
+}
+
 bool routine_reads(const Routine *routine, const int *uses, int operand) {
+  for (int i = 0; i < routine->operands.count; i++) {
+    const Operand *other = routine_operand(routine, i);
+    if (is_picked_by(other, routine_operand(routine, operand)) &&
+        (operand_is_written(other) || routine_reads(routine, uses, i)))
+      return true;
+  }
   for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
     const Node node = graph_node(&routine->graph, id);
     if (node.op == OP_INPUT && node.index == operand && uses[id]) return true;
@@ -99,12 +126,17 @@ Routine routine_canonical(Arena *arena, const Routine *routine, GraphCopy (*star
 
 static int64_t touched_elements(const Operand *operand, const Sizes *sizes) {
   if (operand->view.is_tiled) return view_elements(&operand->view, sizes);
-  int64_t shape[MAX_DIMS], elements = 1;
-  view_shape(&operand->view, sizes, shape);
-  for (int entry = 0; entry < operand->view.rank; entry++) {
-    if (!operand->has_strides || operand->strides[entry] != 0) elements *= shape[entry];
+  const View *view = &operand->view;
+  int64_t shape[MAX_DIMS], elements = 1, places = 1, indexes = 1;
+  view_shape(view, sizes, shape);
+  for (int entry = 0; entry < view->rank; entry++) {
+    if (!operand->has_strides || operand->strides[entry] != 0)
+      *(view->entries[entry].index ? &places : &elements) *= shape[entry];
   }
-  return elements;
+  for (int dim = 0; dim < sizes->rank; dim++) {
+    if ((view_reached_dims(view) & ~view_dims(view)) >> dim & 1) indexes *= sizes->of[dim];
+  }
+  return elements * smaller(places, indexes);
 }
 
 int64_t routine_bytes(const Routine *routine, const Sizes *sizes) {

@@ -26,14 +26,18 @@ NodeId routine_add_input(Routine *routine, Operand input);
 NodeId routine_add_output(Routine *routine, Operand output, NodeId value);
 // See graph_count_uses.
 int *routine_count_uses(Arena *arena, const Routine *routine);
-// Whether the outputs depend on this operand.
+// Whether the outputs depend on this operand, as a value or as an index.
 bool routine_reads(const Routine *routine, const int *uses, int operand);
+// Whether some operand's layout has it as an index.
+bool routine_indexes_by(const Routine *routine, int input);
+// How many picked entries its operands have.
+int routine_picks(const Routine *routine);
 // Whether an output takes this input's memory.
 bool routine_overwrites(const Routine *routine, int input);
 // The same routine in the one form that all its spellings share: inputs then outputs, each by name, with nodes in
 // the order that the outputs need them and nothing unused. `start` is graph_copy_start or graph_expand_start.
 Routine routine_canonical(Arena *arena, const Routine *routine, GraphCopy (*start)(const Graph *, Graph *));
-// Each input read once and each output written once.
+// Each input read once and each output written once. Of a picked operand, the rows that distinct indexes would touch.
 int64_t routine_bytes(const Routine *routine, const Sizes *sizes);
 // The leading dimensions that its ROLE_SUM outputs keep apart.
 unsigned routine_sum_dims(const Routine *routine);

@@ -60,6 +60,7 @@ View view_at_span(const Graph *graph, int span) {
 // The entry's size, where its dimension has `size`.
 static int64_t entry_size(const ViewEntry *entry, int64_t size) {
   if (entry->runs) return entry->runs;
+  if (entry->index) return size;
   return entry->modulus != NO_MODULUS ? entry->modulus : size / entry->divisor;
 }
 
@@ -92,12 +93,24 @@ int view_width_unit(const View *view) {
 unsigned view_dims(const View *view) {
   unsigned dims = 0;
   for (int i = 0; i < view->rank; i++) {
-    if (view->entries[i].dim != DIM_ONE) dims |= 1U << view->entries[i].dim;
+    if (view->entries[i].dim != DIM_ONE && !view->entries[i].index) dims |= 1U << view->entries[i].dim;
   }
   return dims;
 }
 
 unsigned view_leading_dims(const View *view) { return view_dims(view) & all_leading_dims(view->column_dim + 1); }
+
+int view_picks(const View *view) {
+  int count = 0;
+  for (int i = 0; i < view->rank; i++) count += view->entries[i].index != NULL;
+  return count;
+}
+
+unsigned view_reached_dims(const View *view) {
+  unsigned dims = view_leading_dims(view);
+  for (int i = 0; i < view->rank; i++) dims |= view->entries[i].index_dims;
+  return dims;
+}
 
 bool view_is_per_row(const View *view) {
   for (int dim = 0; dim <= view->column_dim; dim++) {
@@ -131,11 +144,12 @@ bool view_learn_sizes(const View *view, const int64_t shape[MAX_DIMS], Sizes *si
     const ViewEntry *entry = &view->entries[i];
     if (entry->dim == DIM_ONE || shape[i] == UNKNOWN_SIZE) continue;
     int64_t *size = &sizes->of[entry->dim];
-    if (entry->modulus != NO_MODULUS || entry->runs) {
+    const int64_t whole = entry->index ? shape[i] : shape[i] * entry->divisor;
+    if (!entry->index && (entry->modulus != NO_MODULUS || entry->runs)) {
       if (shape[i] != entry_size(entry, *size)) return false;
     } else if (*size == UNKNOWN_SIZE) {
-      *size = shape[i] * entry->divisor;
-    } else if (*size != shape[i] * entry->divisor) {
+      *size = whole;
+    } else if (*size != whole) {
       return false;
     }
   }
@@ -154,6 +168,7 @@ const char *view_text(Arena *arena, const View *view, const char *const *dims) {
     const ViewEntry *entry = &view->entries[i];
     const char *name = entry->dim == DIM_ONE ? "1" : dims[entry->dim];
     text_printf(&text, "%s%s", i ? "," : "", entry->runs ? arena_printf(arena, "%d", entry->runs) : name);
+    if (entry->index) text_printf(&text, "=%s", entry->index);
     if (entry->divisor > 1) text_printf(&text, "/%d", entry->divisor);
     if (entry->modulus != NO_MODULUS) text_printf(&text, "%%%d", entry->modulus);
   }

@@ -8,9 +8,9 @@
 #include "ir/graph.h"
 
 // One size for each dimension of the shape. In an ordinary row the last runs along it, and the others are the leading
-// dimensions.
+// dimensions. After the shape's come those of the *picked* dimensions, which only operands have, and indexes run along.
 typedef struct {
-  int rank;
+  int rank, picked;
   int64_t of[MAX_DIMS];
   Over over;
 } Sizes;
@@ -32,11 +32,15 @@ typedef struct {
   int divisor;  // n for D/n, else 1
   int modulus;  // n for D%n, else NO_MODULUS
   int runs;     // its size, if it has one element for each run of the dimension that `over` cuts; else 0
+  // For a picked dimension, c is the row's value of this input, which has these leading dimensions. Else null.
+  const char *index;
+  unsigned index_dims;
 } ViewEntry;
 
 // A view maps each element of the shape to one of the operand's, by an entry for each of the operand's dimensions. The
 // operand is broadcast over the dimensions that no entry names. Strides are no part of it, since each call brings its
-// own. Entries are in the order of the shape, and only that of `column_dim` has a divisor or a modulus.
+// own. Entries are in the order of the shape, and only that of `column_dim` has a divisor or a modulus. Picked
+// entries are exempt from both rules.
 typedef struct {
   int column_dim;
   Over over;
@@ -66,7 +70,11 @@ int view_width_unit(const View *view);
 unsigned view_dims(const View *view);
 // The same, but for the last.
 unsigned view_leading_dims(const View *view);
-// Whether no two rows share an element.
+// How many of its entries an index picks.
+int view_picks(const View *view);
+// The leading dimensions that its element changes along: its own, and those of its indexes.
+unsigned view_reached_dims(const View *view);
+// Whether it has every dimension that rows differ in, so that no two share an element.
 bool view_is_per_row(const View *view);
 // Whether it is broadcast over rows, or repeats within one, so that its gradient is a sum of theirs.
 bool view_repeats(const View *view);
@@ -83,5 +91,5 @@ static inline int64_t view_groups(const View *view, const Sizes *sizes) {
 bool view_learn_sizes(const View *view, const int64_t shape[MAX_DIMS], Sizes *sizes);
 // Whether they describe the same memory: `1`s do not count.
 bool views_match(const View *a, const View *b);
-// Its layout, given the names of the shape's dimensions.
+// Its layout, given the names of the dimensions.
 const char *view_text(Arena *arena, const View *view, const char *const *dims);

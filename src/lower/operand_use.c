@@ -18,8 +18,9 @@ void find_operand_uses(const Routine *routine, const Graph *graph, OperandUse us
   for (NodeId id = 0; id < graph->nodes.count; id++) {
     const Node node = graph_node(graph, id);
     const bool is_loaded_by_vectors = node.op == OP_INPUT && node.span == SPAN_COLUMN;
-    if (is_loaded_by_vectors && !view_is_per_row(&routine_operand(routine, node.index)->view))
-      uses[node.index] = USE_REUSED;
+    if (!is_loaded_by_vectors) continue;
+    const Operand *input = routine_operand(routine, node.index);
+    if (!view_is_per_row(&input->view) && !operand_is_picked(input)) uses[node.index] = USE_REUSED;
   }
 }
 

@@ -52,6 +52,7 @@ static double leaf_value(const Evaluator *evaluator, const RowRequest *request, 
 }
 
 static float element_as_fp32(Dtype dtype, const void *elements, int64_t index) {
+  if (dtype == DTYPE_INT64) return (float)dtype_load_integer(dtype, elements, index);
   if (dtype != DTYPE_FP32 && dtype != DTYPE_BF16) return (float)dtype_load(dtype, elements, index);
   // These two need no decoding, which would take longer than the arithmetic: bf16 is the upper half of fp32.
   uint32_t bits;

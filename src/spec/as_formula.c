@@ -10,7 +10,7 @@ static void copy_member(cJSON *spec, const Problem *problem, const char *key) {
 
 static void add_operand(Arena *arena, cJSON *operands, const Problem *problem, const Operand *operand) {
   cJSON *object = cJSON_AddObjectToObject(operands, operand->name);
-  if (!operand_is_written(operand)) {
+  if (!operand_is_written(operand) || operand_is_picked(operand)) {
     cJSON_AddStringToObject(object, "shape", view_text(arena, &operand->view, problem->dims));
   }
   cJSON_AddStringToObject(object, "dtype", DTYPES[operand->dtype].name);

@@ -37,6 +37,10 @@ static bool read_distribution(const Reader *reader, const cJSON *member) {
   static const char *const keys[COUNT] = {"mean", "std", "min", "max"};
   const cJSON *found[COUNT];
   if (!check_operand_name(reader, member, false) || !read_members(reader, member, keys, COUNT, found)) return false;
+  const int input = routine_find(&reader->problem->written, member->string);
+  if (input != NO_OPERAND && routine_indexes_by(&reader->problem->written, input))
+    return REFUSE(reader, member,
+                  "this cannot take effect: an index is drawn to hit and miss; give yours in \"files\"");
   double value[COUNT] = {[STD] = 1};
   for (int key = 0; key < COUNT; key++) {
     const double least = key == STD ? 0 : key == MAX ? value[MIN] : -FLT_MAX;

@@ -106,5 +106,6 @@ bool read_formula(const Reader *reader, const cJSON *const *keys) {
   Scope scope = {.graph = &problem->written.graph, .dims = problem->dims};
   Strings assigned = {0};
   return read_inputs(reader, keys[KEY_INPUTS], &scope) && read_lines(reader, keys[KEY_FORMULA], &scope, &assigned) &&
-         read_outputs(reader, keys, &scope, assigned) && check_inputs_used(reader, keys[KEY_INPUTS]);
+         read_outputs(reader, keys, &scope, assigned) && settle_picks(reader, keys) &&
+         check_inputs_used(reader, keys[KEY_INPUTS]);
 }

@@ -20,6 +20,12 @@ static void describe_operand(Text *text, const Operand *operand, const Sizes *si
   for (int i = 0; i < view->rank; i++) {
     if (shape[i] > 1) text_printf(text, "%" PRId64 ",", strides[i]);
   }
+  for (int i = 0; i < view->rank; i++) {
+    const ViewEntry *entry = &view->entries[i];
+    if (entry->index)
+      text_printf(text, " entry %d of %" PRId64 " by %s/%d%%%d", i, shape[i], entry->index, entry->divisor,
+                  entry->modulus);
+  }
   if (view->is_tiled) text_put(text, " tiles=" TILES_WORD);
   text_put(text, "\n");
 }

@@ -14,6 +14,7 @@ static void add_dtype(cJSON *list, Dtype dtype) {
   cJSON_AddStringToObject(object, "name", DTYPES[dtype].name);
   cJSON_AddStringToObject(object, "torch", DTYPES[dtype].torch);
   cJSON_AddBoolToObject(object, "is_real", dtype_is_real(dtype));
+  cJSON_AddBoolToObject(object, "is_input_only", dtype_is_input_only(dtype));
 }
 
 static void add_operation(cJSON *list, const Operation *operation) {

@@ -9,7 +9,7 @@
 
 static const int64_t LARGEST_EXTENT = (int64_t)1 << 48;
 
-// The `/128` or `%128` after the last dimension's name.
+// The `/128` or `%128` that ends an entry.
 static bool read_grouping(const Reader *reader, const cJSON *item, const char *suffix, ViewEntry *entry) {
   char *end;
   const double width = strtod(suffix + 1, &end);
@@ -19,6 +19,23 @@ static bool read_grouping(const Reader *reader, const cJSON *item, const char *s
   if (*suffix == '/') entry->divisor = (int)width;
   if (*suffix == '%') entry->modulus = (int)width;
   return true;
+}
+
+// An entry such as `P=positions`. Its index need not have been read yet: settle_picks finds it.
+static bool read_pick(const Reader *reader, const cJSON *item, const char *text, View *view) {
+  const Problem *problem = reader->problem;
+  const char *index = strchr(text, '=') + 1, *suffix = index + strcspn(index, "/%");
+  const char *name = arena_copy(reader->arena, text, index - 1 - text);
+  const int dim = word_index(name, problem->dims, size_count(problem));
+  if (!is_given(cJSON_GetObjectItem(problem->json, SPEC_KEYS[KEY_FORMULA])))
+    return REFUSE(reader, item, "only a spec with a \"formula\" can pick by an index");
+  if (is_spatial(problem->over)) return REFUSE(reader, item, "there are no index operands " BESIDE_SPATIAL);
+  if (dim < 0) return REFUSE(reader, item, "'%.80s' needs a size in \"sizes\", beside a shape with names", name);
+  if (dim < problem->rank)
+    return REFUSE(reader, item, "%s is in shape, and an index picks along a dimension that is not", name);
+  ViewEntry *entry = view_append(view, dim);
+  entry->index = arena_copy(reader->arena, index, suffix - index);
+  return !*suffix || read_grouping(reader, item, suffix, entry);
 }
 
 static bool read_layout(const Reader *reader, const cJSON *item, View *view) {
@@ -31,6 +48,10 @@ static bool read_layout(const Reader *reader, const cJSON *item, View *view) {
     const char *text = entries.items[i], *suffix = text + strcspn(text, "/%");
     if (strcmp(text, "1") == 0 || strcmp(text, "1.0") == 0) {
       view_append(view, DIM_ONE);
+      continue;
+    }
+    if (strchr(text, '=')) {
+      if (!read_pick(reader, item, text, view)) return false;
       continue;
     }
     const char *name = arena_copy(reader->arena, text, suffix - text);
@@ -101,7 +122,7 @@ bool read_strides(const Reader *reader, const cJSON *item, Operand *operand) {
 
 bool check_room_for(const Reader *reader, const cJSON *place, const char *name) {
   const Problem *problem = reader->problem;
-  if (word_index(name, problem->dims, problem->rank) >= 0)
+  if (word_index(name, problem->dims, size_count(problem)) >= 0)
     return REFUSE(reader, place, "'%s' names a dimension already", name);
   if (routine_find(&problem->written, name) != NO_OPERAND)
     return REFUSE(reader, place, "'%s' names another operand already", name);
@@ -131,6 +152,8 @@ bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *
   if (input.role == ROLE_SCALAR && input.dtype != DTYPE_FP32) {
     return REFUSE(reader, found[DTYPE], "a value passed with the call is fp32; \"[1]\" is one value in device memory");
   }
+  if (input.dtype == DTYPE_INT64 && is_spatial(reader->problem->over))
+    return REFUSE(reader, found[DTYPE], "there is no int64 " BESIDE_SPATIAL);
   if (!read_tiles(reader, found[TILES], &input) || !check_4_bit(reader, item, &input) ||
       !check_room_for(reader, item, input.name))
     return false;
@@ -146,15 +169,31 @@ Operand output_for(const Reader *reader, const char *name, Dtype dtype, NodeId v
   return output;
 }
 
+static bool read_picked_shape(const Reader *reader, const cJSON *item, Operand *output) {
+  if (!item) return true;
+  const View of_value = output->view;
+  if (!read_layout(reader, item, &output->view)) return false;
+  if (!operand_is_picked(output))
+    return REFUSE(reader, item,
+                  "an output's shape follows from its value, unless an index picks its rows, as in [S=slots,D]");
+  return (view_span(&output->view) == view_span(&of_value) && view_period(&output->view) == NO_MODULUS) ||
+         REFUSE(reader, item, "along a row it must be like the value of %s, which is %s", output->name,
+                view_text(reader->arena, &of_value, reader->problem->dims));
+}
+
 bool read_output(const Reader *reader, const cJSON *item, Operand *output) {
-  enum { DTYPE, STRIDES, TILES, COUNT };
-  static const char *const keys[COUNT] = {"dtype", "strides", "tiles"};
+  enum { DTYPE, STRIDES, TILES, SHAPE, COUNT };
+  static const char *const keys[COUNT] = {"dtype", "strides", "tiles", "shape"};
   const cJSON *found[COUNT];
   if (!item || cJSON_IsTrue(item)) return true;
   if (!check_unquoted(reader, item)) return false;
   if (!cJSON_IsObject(item)) return REFUSE(reader, item, "expected true, or an object with \"dtype\" or \"strides\"");
-  return read_members(reader, item, keys, COUNT, found) && read_dtype(reader, found[DTYPE], &output->dtype) &&
-         read_strides(reader, found[STRIDES], output) && read_tiles(reader, found[TILES], output);
+  if (!read_members(reader, item, keys, COUNT, found) || !read_dtype(reader, found[DTYPE], &output->dtype))
+    return false;
+  if (dtype_is_input_only(output->dtype))
+    return REFUSE(reader, found[DTYPE], "only an input can be %s", DTYPES[output->dtype].name);
+  return read_picked_shape(reader, found[SHAPE], output) && read_strides(reader, found[STRIDES], output) &&
+         read_tiles(reader, found[TILES], output);
 }
 
 bool add_outputs(const Reader *reader, const cJSON *place, Operands outputs) {

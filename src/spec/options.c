@@ -55,6 +55,8 @@ bool read_in_place(const Reader *reader, const cJSON *item) {
         !find_operand(reader, pair, pair->valuestring, false, &from))
       return false;
     Operand *input = &operands[from], *output = &operands[to];
+    if (operand_is_picked(input) || operand_is_picked(output) || routine_indexes_by(&reader->problem->written, from))
+      return REFUSE(reader, pair, "in_place takes neither an index nor an operand that one picks");
     if (input->role == ROLE_SCALAR || input->dtype != output->dtype || !views_match(&input->view, &output->view)) {
       return REFUSE(reader, pair, "%s cannot overwrite %s: it needs the same shape and dtype%s", output->name,
                     input->name, input->view.is_tiled != output->view.is_tiled ? ", and the same tiles" : "");
@@ -68,7 +70,7 @@ bool read_in_place(const Reader *reader, const cJSON *item) {
 }
 
 static bool takes_gradient(const Operand *operand) {
-  return operand->role == ROLE_INPUT && dtype_is_real(operand->dtype);
+  return operand->role == ROLE_INPUT && dtype_is_real(operand->dtype) && !operand_is_picked(operand);
 }
 
 static bool read_wanted(const Reader *reader, const cJSON *list, bool *wanted) {
@@ -83,6 +85,8 @@ static bool read_wanted(const Reader *reader, const cJSON *list, bool *wanted) {
     if (!cJSON_IsString(item))
       return REFUSE(reader, item, "expected true, or a list of the inputs that need a gradient");
     if (!find_operand(reader, item, item->valuestring, false, &index)) return false;
+    if (operand_is_picked(routine_operand(written, index)))
+      return REFUSE(reader, item, "an input that an index picks has no gradient");
     if (!takes_gradient(routine_operand(written, index)))
       return REFUSE(reader, item, "only an fp16, bf16 or fp32 tensor takes a gradient");
     wanted[index] = true;
@@ -97,6 +101,8 @@ bool read_backward(const Reader *reader, const cJSON *item) {
     const Operand *operand = routine_operand(&problem->written, i);
     if (operand->overwrites != NO_OPERAND)
       return REFUSE(reader, item, "there is no backward beside in_place, which destroys what it would read");
+    if (operand_is_written(operand) && operand_is_picked(operand))
+      return REFUSE(reader, item, "there is no backward beside an indexed output, and %s is one", operand->name);
     if (operand_is_written(operand) && !dtype_is_real(operand->dtype)) {
       return REFUSE(reader, item, "there is no backward for a quantised output, and %s is %s", operand->name,
                     DTYPES[operand->dtype].name);

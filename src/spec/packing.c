@@ -11,7 +11,7 @@ bool read_tiles(const Reader *reader, const cJSON *item, Operand *operand) {
   if (DTYPES[operand->dtype].bytes != 1 || dtype_is_4_bit(operand->dtype))
     return REFUSE(reader, item, "tiles hold one-byte elements, and %s is %s", operand->name,
                   DTYPES[operand->dtype].name);
-  if (view_span(&operand->view) <= SPAN_COLUMN || !view_is_per_row(&operand->view))
+  if (view_span(&operand->view) <= SPAN_COLUMN || !view_is_per_row(&operand->view) || operand_is_picked(operand))
     return REFUSE(reader, item, "tiles hold a value for each row and group, as in [M,D/32], and %s is %s",
                   operand->name, view_text(reader->arena, &operand->view, reader->problem->dims));
   if (operand->has_strides) return REFUSE(reader, item, "%s cannot have both tiles and strides", operand->name);

@@ -14,7 +14,7 @@ void problem_add_tasks(Arena *arena, const Problem *problem, Tasks *tasks) {
 
 const char *sizes_text(Arena *arena, const Problem *problem, const Sizes *sizes) {
   Text text = {.arena = arena};
-  for (int dim = 0; dim < problem->rank; dim++) {
+  for (int dim = 0; dim < size_count(problem); dim++) {
     text_printf(&text, "%s%s=%" PRId64, dim ? " " : "", problem->dims[dim], sizes->of[dim]);
   }
   return text_string(&text);
@@ -32,7 +32,7 @@ const char *dims_text(Arena *arena, const Problem *problem, unsigned dims) {
 
 cJSON *sizes_json(const Problem *problem, const Sizes *sizes) {
   cJSON *object = cJSON_CreateObject();
-  for (int dim = 0; dim < problem->rank; dim++)
+  for (int dim = 0; dim < size_count(problem); dim++)
     cJSON_AddNumberToObject(object, problem->dims[dim], (double)sizes->of[dim]);
   return object;
 }

@@ -35,8 +35,8 @@ typedef struct {
   const cJSON *json;      // with its name filled in, so that it reads the same from anywhere
   const char *name, *description;
   Dtype dtype;
-  int rank;
-  const char *dims[MAX_DIMS];
+  int rank, picked;
+  const char *dims[MAX_DIMS];  // those of the shape, and then the picked ones
   Over over;
   bool states_row;  // it has `over`, `free` or `groups`, even if they make the ordinary row
   int weight_dim;   // that weights lie along unless they state a layout; -1 if they must state one
@@ -48,6 +48,9 @@ typedef struct {
   Pins space[AXIS_COUNT];
   CheckOptions check;
 } Problem;
+
+// How many sizes a point or a call has.
+static inline int size_count(const Problem *problem) { return problem->rank + problem->picked; }
 
 // One pass at one point: what has a key, is searched, and gets a winner.
 typedef struct {

@@ -102,6 +102,7 @@ static const char *plain_word(const char *word) {
       {"f16", "fp16"},
       {"bfloat16", "bf16"},
       {"int", "int32"},
+      {"long", "int64"},
       {"float8_e4m3fn", "fp8_e4m3"},
       {"float8_e4m3", "fp8_e4m3"},
       {"fp8_e4m3fn", "fp8_e4m3"},

@@ -61,7 +61,7 @@ typedef LIST(Operand) Operands;
 View weight_view(const Problem *problem);
 // Adds the input that `item` describes. What it leaves unsaid, or all if it is null, comes from `input`.
 bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *node);
-// Changes the dtype and strides of `output` to those that `item` gives.
+// Changes the dtype, strides and layout of `output` to those that `item` gives.
 bool read_output(const Reader *reader, const cJSON *item, Operand *output);
 bool read_strides(const Reader *reader, const cJSON *item, Operand *operand);
 bool check_strides(const Reader *reader, const cJSON *place, const Operand *operand);
@@ -70,6 +70,12 @@ Operand output_for(const Reader *reader, const char *name, Dtype dtype, NodeId v
 // Refuses a name that is taken, and an operand past the limit.
 bool check_room_for(const Reader *reader, const cJSON *place, const char *name);
 bool add_outputs(const Reader *reader, const cJSON *place, Operands outputs);
+
+// picks.c: layouts with entries such as `P=positions`.
+// Whether the spec has such an entry for a dimension of this name.
+bool is_picked_in_a_layout(const Reader *reader, const char *name);
+// Once all operands are there: finds each index, and refuses what cannot be picked.
+bool settle_picks(const Reader *reader, const cJSON *const *keys);
 
 // packing.c: operands that are tiled, or have four bits.
 bool read_tiles(const Reader *reader, const cJSON *item, Operand *operand);

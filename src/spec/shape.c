@@ -63,7 +63,15 @@ static bool read_named_shape(const Reader *reader, const cJSON *shape, const cJS
   if (!cJSON_IsObject(sizes)) return REFUSE(reader, sizes, "expected an object with a size for each name of shape");
   for (const cJSON *member = sizes->child; member; member = member->next) {
     if (cJSON_IsNull(member)) continue;
-    const int dim = word_index(member->string, problem->dims, problem->rank);
+    int dim = word_index(member->string, problem->dims, problem->rank);
+    if (dim < 0 && is_picked_in_a_layout(reader, member->string)) {
+      dim = size_count(problem);
+      if (dim == MAX_DIMS)
+        return REFUSE(reader, member, "with the picked ones, there are more than the limit of %d dimensions", MAX_DIMS);
+      if (!check_name(reader, member, member->string, NAME_OF_OPERAND)) return false;
+      problem->dims[dim] = member->string;
+      problem->picked++;
+    }
     if (dim < 0) {
       return REFUSE(reader, member, "shape has no such dimension%s",
                     word_suggestion(reader->arena, member->string, problem->dims, problem->rank));
@@ -76,7 +84,7 @@ static bool read_named_shape(const Reader *reader, const cJSON *shape, const cJS
 // Every combination of the sizes, with the last dimension changing fastest.
 static bool list_points(const Reader *reader, const cJSON *place, const SizeList *choices) {
   Problem *problem = reader->problem;
-  const int rank = problem->rank;
+  const int rank = size_count(problem);
   int count = 1;
   for (int dim = 0; dim < rank; dim++) {
     if (choices[dim].count == 0) return REFUSE(reader, place, "there is no size for %s", problem->dims[dim]);
@@ -85,12 +93,13 @@ static bool list_points(const Reader *reader, const cJSON *place, const SizeList
   }
   for (int point = 0; point < count; point++) {
     Sizes *sizes = PUSH(reader->arena, &problem->points);
-    sizes->rank = rank;
+    sizes->rank = problem->rank;
+    sizes->picked = problem->picked;
     double elements = 1;
     for (int dim = 0, run = count; dim < rank; dim++) {
       run /= choices[dim].count;
       sizes->of[dim] = choices[dim].items[point / run % choices[dim].count];
-      elements *= (double)sizes->of[dim];
+      if (dim < problem->rank) elements *= (double)sizes->of[dim];
     }
     if (elements > (double)MAX_ELEMENTS)
       return REFUSE(reader, place, "a point has more than the limit of 2^46 elements");

@@ -1,5 +1,6 @@
 #include "tensor/element_map.h"
 
+#include "base/integers.h"
 #include "ir/tiles.h"
 
 #include <string.h>
@@ -25,6 +26,14 @@ static void add_digit(Digits *digits, Digit digit, int entry, int64_t entry_stri
   if (digit.size != 1) digits->of[digits->count++] = digit;
 }
 
+static Digit own_digit(const View *view, const int64_t *shape, int entry) {
+  Digit digit = {.step = 1, .size = shape[entry], .entry_step = 1};
+  for (int inner = entry + 1; inner < view->rank; inner++) {
+    if (view->entries[inner].dim != view->column_dim) digit.step *= larger(shape[inner], 1);
+  }
+  return digit;
+}
+
 ElementMap element_map(const View *view, const Sizes *sizes) {
   ElementMap map = {.rows.own_count = 1, .columns.own_count = 1, .span = view_span(view), .is_tiled = view->is_tiled};
   int64_t shape[MAX_DIMS];
@@ -34,6 +43,10 @@ ElementMap element_map(const View *view, const Sizes *sizes) {
     if (entry->dim == DIM_ONE) continue;
     int64_t stride = 1;
     for (int inner = i + 1; inner < view->rank; inner++) stride *= shape[inner];
+    if (view_picks(view) > 0 && entry->dim != view->column_dim) {
+      add_digit(&map.rows, own_digit(view, shape, i), i, stride);
+      continue;
+    }
     Digit row = digit_along(sizes, entry->dim, rows_along), column = digit_along(sizes, entry->dim, sizes_in_row);
     // What the rows leave of the entry: less than the row has, for D/n, D%n and the runs alone.
     if (row_has_dim(sizes->over, sizes->rank, entry->dim)) column.size = shape[i] / row.size;

@@ -36,6 +36,7 @@ static inline int64_t column_at(const Columns *columns, int span, int64_t n) {
   return columns->listed ? columns->listed[n * span] : columns->first + n * span;
 }
 
+// The rows of a picked operand are its own, counted densely. picks.h says which of them a row of the shape has.
 ElementMap element_map(const View *view, const Sizes *sizes);
 // The own row or column that the shape's n-th falls on.
 int64_t digits_own(const Digits *digits, int64_t n);

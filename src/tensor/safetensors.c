@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-enum { LENGTH_BYTES = 8, WIDE_BYTES = 8, WIDEST_OPERAND_BYTES = 4 };
+enum { LENGTH_BYTES = 8, WIDEST_OPERAND_BYTES = 8 };
 
 bool safetensors_open(Arena *arena, const char *path, Bytes file, cJSON **header, Bytes *data, Error *error) {
   uint64_t length = 0;
@@ -16,21 +16,19 @@ bool safetensors_open(Arena *arena, const char *path, Bytes file, cJSON **header
                     (Bytes){arena_copy(arena, file.data + LENGTH_BYTES, length), length}, header, error);
 }
 
-// NumPy's two defaults are read too, though no operand has them.
+// NumPy's default, F64, is read too, though no operand has it.
 static int stored_bytes(const char *name, Dtype *dtype) {
   if (strcmp(name, "BOOL") == 0) name = DTYPES[DTYPE_UINT8].safetensors;
   for (*dtype = 0; *dtype < DTYPE_COUNT; ++*dtype) {
     if (strcmp(name, DTYPES[*dtype].safetensors) == 0) return DTYPES[*dtype].bytes;
   }
-  return strcmp(name, "F64") == 0 || strcmp(name, "I64") == 0 ? WIDE_BYTES : 0;
+  return strcmp(name, "F64") == 0 ? (int)sizeof(double) : 0;
 }
 
-static double load_wide(const char *name, const char *at) {
+static double load_fp64(const char *at) {
   double real;
-  int64_t whole;
   memcpy(&real, at, sizeof real);
-  memcpy(&whole, at, sizeof whole);
-  return *name == 'F' ? real : (double)whole;
+  return real;
 }
 
 bool tensor_from_safetensors(Arena *arena, const cJSON *entry, Bytes data, Tensor *tensor, Error *error) {
@@ -55,7 +53,7 @@ bool tensor_from_safetensors(Arena *arena, const cJSON *entry, Bytes data, Tenso
   if (stored == tensor->dtype) tensor_unpack(tensor, from);
   for (int64_t i = 0; stored != tensor->dtype && i < count; i++) {
     dtype_store(tensor->dtype, tensor->elements, i,
-                stored == DTYPE_COUNT ? load_wide(name, from + i * bytes) : dtype_load(stored, from, i));
+                stored == DTYPE_COUNT ? load_fp64(from + i * bytes) : dtype_load(stored, from, i));
   }
   return true;
 }

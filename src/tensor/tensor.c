@@ -48,6 +48,12 @@ Tensor tensor_for(Arena *arena, const Operand *operand, const Sizes *sizes) {
   return tensor;
 }
 
+static bool must_be_given(const Operand *operand) { return !operand_is_written(operand) || operand_is_picked(operand); }
+
+const char *given_tensor_name(Arena *arena, const Operand *operand) {
+  return must_be_given(operand) ? operand->name : gradient_name(arena, operand->name);
+}
+
 const Tensor *tensors_find(const Tensors *tensors, const char *name) {
   for (int i = 0; i < tensors->count; i++) {
     if (strcmp(tensors->items[i].name, name) == 0) return &tensors->items[i];
@@ -81,7 +87,7 @@ static bool learn_sizes(const Tensor *tensor, const View *view, Sizes *sizes) {
 static bool refuse_shape(Arena *arena, const Problem *problem, const Tensor *tensor, const View *view,
                          const Sizes *known, Error *error) {
   Text sizes = {.arena = arena};
-  for (int dim = 0; dim < problem->rank; dim++) {
+  for (int dim = 0; dim < size_count(problem); dim++) {
     if (known->of[dim] >= 0)
       text_printf(&sizes, "%s %s=%" PRId64, sizes.length ? "" : " with", problem->dims[dim], known->of[dim]);
   }
@@ -109,12 +115,13 @@ bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *ten
                         Error *error) {
   sizes->rank = problem->rank;
   sizes->over = problem->over;
-  for (int dim = 0; dim < problem->rank; dim++) sizes->of[dim] = UNKNOWN_SIZE;
+  sizes->picked = problem->picked;
+  for (int dim = 0; dim < size_count(problem); dim++) sizes->of[dim] = UNKNOWN_SIZE;
   for (int i = 0; i < problem->written.operands.count; i++) {
     const Operand *operand = routine_operand(&problem->written, i);
-    const bool output = operand_is_written(operand);
-    const Tensor *tensor = tensors_find(tensors, output ? gradient_name(arena, operand->name) : operand->name);
-    if (!tensor && !output) return FAIL_INPUT(error, "%s: there is no tensor named '%s'", source, operand->name);
+    const Tensor *tensor = tensors_find(tensors, given_tensor_name(arena, operand));
+    if (!tensor && must_be_given(operand))
+      return FAIL_INPUT(error, "%s: there is no tensor named '%s'", source, operand->name);
     const Sizes known = *sizes;
     if (tensor && !operand->view.is_tiled && !learn_sizes(tensor, &operand->view, sizes)) {
       refuse_shape(arena, problem, tensor, &operand->view, &known, error);
@@ -122,9 +129,9 @@ bool sizes_from_tensors(Arena *arena, const Problem *problem, const Tensors *ten
     }
   }
   double elements = 1;
-  for (int dim = 0; dim < problem->rank; dim++) {
+  for (int dim = 0; dim < size_count(problem); dim++) {
     if (sizes->of[dim] < 0) sizes->of[dim] = problem->points.items[0].of[dim];
-    elements *= (double)sizes->of[dim] + (sizes->of[dim] == 0);
+    if (dim < problem->rank) elements *= (double)sizes->of[dim] + (sizes->of[dim] == 0);
   }
   if (elements > (double)MAX_ELEMENTS)
     return FAIL_INPUT(error, "%s: these sizes make more than the limit of 2^46 elements", source);

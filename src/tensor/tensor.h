@@ -26,6 +26,8 @@ void tensor_unpack(const Tensor *tensor, const void *packed);
 Tensor tensor_for(Arena *arena, const Operand *operand, const Sizes *sizes);
 // Takes its rank and shape from a JSON list of sizes, as both file formats have.
 bool tensor_read_shape(const cJSON *list, Tensor *tensor, Error *error);
+// What a caller gives for this operand of the forward: itself if it is an input or picked, and else its gradient.
+const char *given_tensor_name(Arena *arena, const Operand *operand);
 // Null if there is none.
 const Tensor *tensors_find(const Tensors *tensors, const char *name);
 

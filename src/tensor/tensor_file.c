@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "ir/backward.h"
 #include "tensor/safetensors.h"
 #include "tensor/tensor_json.h"
 
@@ -46,8 +45,7 @@ static bool open_file(Arena *arena, const char *path, TensorFile *file, Error *e
 static bool take_inputs(Arena *arena, const TensorFile *file, const Problem *problem, Tensors *tensors, Error *error) {
   for (int i = 0; i < problem->written.operands.count; i++) {
     const Operand *operand = routine_operand(&problem->written, i);
-    Tensor tensor = {.name = operand_is_written(operand) ? gradient_name(arena, operand->name) : operand->name,
-                     .dtype = operand->dtype};
+    Tensor tensor = {.name = given_tensor_name(arena, operand), .dtype = operand->dtype};
     const cJSON *item = cJSON_GetObjectItemCaseSensitive(file->root, tensor.name);
     if (!item || cJSON_IsNull(item)) continue;
     if (!(is_safetensors(file->path) ? tensor_from_safetensors(arena, item, file->data, &tensor, error)

@@ -19,7 +19,7 @@ typedef struct {
 // The length of the winner's rows, were they cut as the task's are; 0 if they cannot be.
 static int64_t stored_columns(Arena *arena, const Winner *winner, const Sizes *wanted) {
   const cJSON *sizes = json_own(arena, cJSON_Parse(winner->sizes));
-  const int rank = cJSON_GetArraySize(sizes);
+  const int rank = cJSON_GetArraySize(sizes) - wanted->picked;
   if (is_spatial(wanted->over) && rank != wanted->rank) return 0;
   double columns = 1.0 / (wanted->over.runs ? wanted->over.runs : 1);
   for (int dim = 0; dim < rank; dim++) {

@@ -4,6 +4,7 @@
 
 #include "base/integers.h"
 #include "check/data.h"
+#include "check/indexes.h"
 #include "check/placement.h"
 #include "tune/race.h"
 
@@ -40,6 +41,8 @@ static bool lay_out_sets(Stopwatch *stopwatch, StopwatchOptions options, Error *
   Address slab;
   if (!stopwatch->rig->device->allocate(stopwatch->arena, set_bytes * stopwatch->sets, &slab, error)) return false;
   for (int set = 0; set < stopwatch->sets; set++) {
+    const Tensors indexes =
+        draw_indexes(stopwatch->arena, routine, &task->sizes, (IndexDraw){.kind = INDEXES_HIT, .seed = seed + set});
     for (int i = 0; i < routine->operands.count; i++) {
       const Operand *operand = routine_operand(routine, i);
       Probe probe = probe_of(operand, &task->sizes, placements[i].strides, slab + set * set_bytes + offsets[i]);
@@ -48,7 +51,11 @@ static bool lay_out_sets(Stopwatch *stopwatch, StopwatchOptions options, Error *
                                               .scalar = operand->role == ROLE_SCALAR ? drawn_scalar(task, i, seed) : 0};
       if (operand->role != ROLE_INPUT) continue;
       choose_data(task, i, DATA_PLAIN, seed + set, &probe);
-      if (!rig_probe(stopwatch->rig, PROBE_DRAW, &probe, error)) return false;
+      const Tensor *index = tensors_find(&indexes, operand->name);
+      if (!(index ? upload_index(stopwatch->rig, index, &operand->view, &task->sizes, &placements[i], probe.address,
+                                 error)
+                  : rig_probe(stopwatch->rig, PROBE_DRAW, &probe, error)))
+        return false;
     }
   }
   return true;

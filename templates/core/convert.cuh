@@ -5,18 +5,22 @@ constexpr int FP32_FRACTION_BITS = 23, FP32_BIAS = 127;
 constexpr u32 SIGN_BIT = 0x80000000, INFINITY_BITS = 0x7f800000, NAN_BITS = 0x7fffffff;
 
 // In the order of src/base/dtype.h.
-enum Dtype { FP32, FP16, BF16, INT32, INT8, FP8_E4M3, FP8_E5M2, UINT8, E8M0, FP4_E2M1 };
+enum Dtype { FP32, FP16, BF16, INT32, INT8, FP8_E4M3, FP8_E5M2, UINT8, E8M0, FP4_E2M1, INT64 };
 
 template <Dtype T>
-constexpr int BYTES_OF = T == FP32 || T == INT32  ? 4
-                         : T == FP16 || T == BF16 ? 2
-                                                  : 1;
+constexpr int BYTES_OF = T == INT64                ? 8
+                         : T == FP32 || T == INT32 ? 4
+                         : T == FP16 || T == BF16  ? 2
+                                                   : 1;
 
 // Two 4-bit elements share the byte that BYTES_OF gives them.
-constexpr int NIBBLE_BITS = 4, NIBBLES_IN_A_WORD = 8;
+constexpr int NIBBLE_BITS = 4;
 constexpr u32 NIBBLE_MASK = 0xf;
 template <Dtype T>
-constexpr int ELEMENTS_IN_A_WORD = T == FP4_E2M1 ? NIBBLES_IN_A_WORD : 4 / BYTES_OF<T>;
+constexpr int BITS_OF = T == FP4_E2M1 ? NIBBLE_BITS : 8 * BYTES_OF<T>;
+// An int64 is held as the fp32 number that its load makes of it.
+template <Dtype T>
+constexpr int ELEMENTS_IN_A_WORD = MOST<32 / BITS_OF<T>, 1>;
 
 // V elements as they lie in memory. Narrow types leave words unused, which cost no register.
 template <int V>
@@ -84,6 +88,7 @@ __device__ __forceinline__ u32 portable_e2m1(const float *values) {
 
 template <int V>
 __device__ __forceinline__ Bits<V> pack_e2m1(const Vec<V> &values) {
+  constexpr int NIBBLES_IN_A_WORD = ELEMENTS_IN_A_WORD<FP4_E2M1>;
   Bits<V> bits = {};
 #pragma unroll
   for (int first = 0; first < V; first += NIBBLES_IN_A_WORD) {
@@ -135,7 +140,7 @@ __device__ __forceinline__ float decode_element(u32 word, int place) {
   const u32 byte = word >> (T == FP4_E2M1 ? NIBBLE_BITS : 8) * place & 0xff;
   if constexpr (T == FP4_E2M1) {
     return from_e2m1(byte);
-  } else if constexpr (T == FP32) {
+  } else if constexpr (T == FP32 || T == INT64) {
     return float_of(word);
   } else if constexpr (T == INT32) {
     return static_cast<float>(static_cast<int>(word));

@@ -1,7 +1,7 @@
 // A row in registers: loaded once, and kept there through all of its reductions.
 
-// A thread's share of one row: a fragment for each of its steps. A schedule calls `request`, `receive` and
-// `compute` for each row, and `fetch<REUSED>` whenever the operands that rows share change.
+// A thread's share of one row: a fragment for each of its steps. A schedule calls `request`, `fetch_direct`, `receive`
+// and `compute` for each row, and `fetch<REUSED>` whenever the operands that rows share change.
 template <class K>
 struct HeldRow {
   using Op = typename K::Op;
@@ -18,13 +18,17 @@ struct HeldRow {
     for (int step = 0; step < K::STEPS; step++) fragments[step].template fetch<ROLE>(site);
   }
 
-  // Whatever comes between these two overlaps the wait for memory.
+  // Whatever comes between this and `receive` overlaps the wait for memory.
   __device__ __forceinline__ void request(const Site<K> &site) {
     if constexpr (K::COPY == COPY_REALIGN) {
       Realign<K>::request(site);
     } else {
       fetch<STREAMED>(site);
     }
+  }
+
+  __device__ __forceinline__ void fetch_direct(Site<K> &site) {
+    follow_indexes(site);
     fetch<DIRECT>(site);
   }
 

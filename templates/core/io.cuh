@@ -108,8 +108,15 @@ struct Io : Cursor<K, K::LANES> {
   }
 };
 
+// A row that an index misses is loaded as zero bits, which are the value 0 in every dtype but e8m0.
+template <class Op, int I>
+constexpr bool NEEDS_ZERO_FOR_A_MISS = Op::operands[I].placing == BY_INDEX &&Op::operands[I].dtype == E8M0;
+
 template <int I, class Io>
 __device__ __forceinline__ Vec<Io::V> load(const Io &io) {
+  if constexpr (NEEDS_ZERO_FOR_A_MISS<typename Io::K::Op, I>) {
+    if (!io.site.template has<I>()) return {};
+  }
   Vec<Io::V> values = unpack<Io::K::Op::operands[I].dtype>(io.template read<I>());
   constexpr int RUN = Access<typename Io::K, I, Io::V>::RUN;
   if constexpr (RUN > 1) {  // a narrow group: each element that was loaded serves RUN columns
@@ -123,6 +130,9 @@ __device__ __forceinline__ Vec<Io::V> load(const Io &io) {
 template <int I, class Io>
 __device__ __forceinline__ float load_one(const Io &io) {
   constexpr Operand operand = Io::K::Op::operands[I];
+  if constexpr (NEEDS_ZERO_FOR_A_MISS<typename Io::K::Op, I>) {
+    if (!io.site.template has<I>()) return 0;
+  }
   if constexpr (operand.role == SCALAR) {
     return float_of(io.site.arguments.of_operand(I, fnt_word_address));
   } else {

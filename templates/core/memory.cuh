@@ -5,13 +5,17 @@ template <class Op>
 struct Arguments {
   static constexpr int FIRST_OPERAND = fnt_plan_words + Op::LEADING * fnt_dim_words;
   static constexpr int OPERAND_WORDS = fnt_word_strides + Op::LEADING;
-  i64 word[FIRST_OPERAND + Op::OPERANDS * OPERAND_WORDS];
+  static constexpr int FIRST_PICK = FIRST_OPERAND + Op::OPERANDS * OPERAND_WORDS;
+  i64 word[FIRST_PICK + Op::PICKS * fnt_pick_words];
 
   __device__ __forceinline__ i64 of_dim(int dim, int field) const {
     return word[fnt_plan_words + dim * fnt_dim_words + field];
   }
   __device__ __forceinline__ i64 of_operand(int i, int field) const {
     return word[FIRST_OPERAND + i * OPERAND_WORDS + field];
+  }
+  __device__ __forceinline__ i64 of_pick(int pick, int field) const {
+    return word[FIRST_PICK + pick * fnt_pick_words + field];
   }
   __device__ __forceinline__ float *workspace() const { return reinterpret_cast<float *>(word[fnt_word_workspace]); }
 };
@@ -26,6 +30,10 @@ struct Site {
   const Arguments<Op> &arguments;
   Index at[MOST<Op::LEADING, 1>];
   bool exists;  // threads past the last row compute on it again and store nothing, so that all reach each barrier
+  // For each operand that is picked, once `follow_indexes` has run: the bytes that they move it by, and whether any
+  // misses.
+  i64 moved[Op::PICKS > 0 ? Op::OPERANDS : 1] = {};
+  bool missed[Op::PICKS > 0 ? Op::OPERANDS : 1] = {};
 
   __device__ __forceinline__ explicit Site(const Arguments<Op> &given) : arguments(given), at{}, exists(true) {}
 
@@ -71,10 +79,11 @@ struct Site {
     return row;
   }
 
-  // Whether the call gave operand I.
+  // Whether the call gave operand I, and this row of it exists.
   template <int I>
   __device__ __forceinline__ bool has() const {
     constexpr Operand operand = Op::operands[I];
+    if constexpr (operand.placing == BY_INDEX) return !missed[I];
     return !operand.optional || arguments.of_operand(I, fnt_word_address) != 0;
   }
 
@@ -89,7 +98,7 @@ struct Site {
   __device__ __forceinline__ char *address(u32 column) const {
     constexpr Operand operand = Op::operands[I];
     i64 bytes = arguments.of_operand(I, fnt_word_address);
-    if constexpr (operand.tiled) {
+    if constexpr (operand.placing == IN_TILES) {
       using Tiles = ScaleTiles<K, I>;
       return reinterpret_cast<char *>(bytes + Tiles::row_offset(dense_row()) +
                                       Tiles::group_offset(column / operand.span));
@@ -105,6 +114,7 @@ struct Site {
     for (int dim = 0; dim < Op::LEADING; dim++) {
       if (operand.dims >> dim & 1) bytes += at[dim] * arguments.of_operand(I, fnt_word_strides + dim);
     }
+    if constexpr (operand.placing == BY_INDEX) bytes += moved[I];
     if constexpr (operand.period) column %= operand.period;
     if constexpr (operand.dtype == FP4_E2M1) column /= 2;
     if constexpr (operand.span) bytes += column / operand.span * column_stride<I>();
@@ -115,14 +125,14 @@ struct Site {
 // Loads and stores of operand I, for COLUMNS adjacent columns. It has N elements for them, each serving a RUN of
 // columns, which is more than one only in an input with narrow groups. Where they are adjacent and aligned they move in
 // PIECES vector accesses of PIECE bytes, and otherwise one by one.
-template <class K, int I, int COLUMNS, bool IS_4_BIT = K::Op::operands[I].dtype == FP4_E2M1>
+template <class K, int I, int COLUMNS, int BITS = BITS_OF<K::Op::operands[I].dtype>>
 struct Access {
   static constexpr int SPAN = MOST<K::Op::operands[I].span, 1>, RUN = LEAST<POWER_OF_TWO_IN<SPAN>, COLUMNS>;
   static constexpr int N = COLUMNS / RUN;
   static constexpr int ELEMENT = BYTES_OF<K::Op::operands[I].dtype>, PIECE = LEAST<N * ELEMENT, PIECE_BYTES>;
   static constexpr int PIECES = N * ELEMENT / PIECE;
 
-  static constexpr bool TILED = K::Op::operands[I].tiled, EVENLY_SPACED = RUN == SPAN && !TILED;
+  static constexpr bool TILED = K::Op::operands[I].placing == IN_TILES, EVENLY_SPACED = RUN == SPAN && !TILED;
   // The launcher has seen to it, so the kernel need not look.
   static constexpr bool ALIGNED = K::PACKED && SPAN == 1 && (K::COPY != COPY_REALIGN || K::Op::operands[I].dims == 0);
 

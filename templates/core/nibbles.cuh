@@ -1,8 +1,8 @@
 // Loads and stores of a 4-bit operand, whose columns are always adjacent. Only whole bytes are stored, each by one
 // thread: where a thread has one column, `Fragment::write` brings it its neighbour's first.
 template <class K, int I, int COLUMNS>
-struct Access<K, I, COLUMNS, /*IS_4_BIT=*/true> {
-  using Bytewise = Access<K, I, 1, /*IS_4_BIT=*/false>;
+struct Access<K, I, COLUMNS, NIBBLE_BITS> {
+  using Bytewise = Access<K, I, 1, /*BITS=*/8>;
   static constexpr int RUN = 1, ELEMENT = 1, BYTES = MOST<COLUMNS / 2, 1>;
 
   __device__ __forceinline__ static bool is_packed(const char *at, int column) {

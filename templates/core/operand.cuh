@@ -13,6 +13,12 @@ enum Role {
   DIRECT,  // like STREAMED, but each thread loads its own part, never through shared memory
 };
 
+enum Placing {
+  BY_STRIDES,
+  IN_TILES,  // as scale_tiles.cuh says
+  BY_INDEX,  // by strides, and the op's picks
+};
+
 // An entry of `Op::operands`: what is known of an operand when the kernel is compiled. Its address and strides come
 // with the call, in `Arguments`.
 struct Operand {
@@ -22,6 +28,13 @@ struct Operand {
   int span;    // columns that share a value; 0 for the whole row
   int period;  // after how many columns its values repeat; 0 for never
   bool optional;
-  bool in_place;       // an output and the input that it overwrites both say so
-  bool tiled = false;  // as scale_tiles.cuh says
+  bool in_place;  // an output and the input that it overwrites both say so
+  Placing placing = BY_STRIDES;
+};
+
+// An entry of `Op::picks`: along one dimension of `operand`, a row is at `index` / divisor % modulus.
+struct Pick {
+  int operand, index;
+  int divisor, modulus;  // 1 and 0 for none
+  bool loads_index;      // no earlier pick has it
 };

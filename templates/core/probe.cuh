@@ -136,6 +136,11 @@ __device__ __forceinline__ void draw_pair(const Probe &probe, const Spot &spot, 
 __device__ __forceinline__ void draw_element(const Probe &probe, const Spot &spot, i64 turn) {
   if (probe.dtype == FP4_E2M1) return draw_pair(probe, spot, turn);
   const float value = drawn_value(probe, spot.row, spot.column, turn);
+  if (probe.dtype == INT64) {
+    const int whole = to_int32(value);
+    const u32 words[] = {static_cast<u32>(whole), whole < 0 ? ~0U : 0};
+    return store_global<BYTES_OF<INT64>>(spot.at, words);
+  }
   static_for<FP4_E2M1>([&](auto dtype) {
     constexpr Dtype T = static_cast<Dtype>(decltype(dtype)::value);
     if (probe.dtype == T) store_global<BYTES_OF<T>>(spot.at, pack<T>(value).word);
@@ -157,7 +162,7 @@ extern "C" __global__ void draw(const Probe __grid_constant__ probe) {
 extern "C" __global__ void survey(const Probe __grid_constant__ probe) {
   u64 checksum = 0, changed = 0;
   share_out(probe, [&](i64 nth) {
-    Walk walk = nth_walk(probe, nth);
+    Walk walk = probe.rows ? Walk{nth_listed(probe, nth), 1} : nth_walk(probe, nth);
     const ProbeDim &walked = probe.dims[probe.walked];
     const i64 stride = walked.stride * probe.lanes;
     const u64 place_step = (walked.row_step * probe.columns + walked.column_step) * probe.lanes * GOLDEN_GAMMA;
@@ -195,6 +200,11 @@ extern "C" __global__ void survey(const Probe __grid_constant__ probe) {
 extern "C" __global__ void collect(const Probe __grid_constant__ probe) {
   share_out(probe, [&](i64 nth) {
     const Spot spot = nth_listed(probe, nth);
+    if (probe.dtype == INT64) {
+      u32 words[2];
+      load_global_nc<sizeof words>(spot.at, words);
+      return store_global<sizeof words>(reinterpret_cast<char *>(probe.result) + nth * sizeof words, words);
+    }
     with_element_bytes(probe, [&](auto bytes) {
       constexpr int BYTES = decltype(bytes)::value;
       u32 bits = 0;

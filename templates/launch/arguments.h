@@ -46,6 +46,9 @@ enum {
   fnt_word_strides
 };
 
+// Last, for each entry of a layout that an index picks: the size of its dimension, and its stride.
+enum { fnt_word_pick_size, fnt_word_pick_stride, fnt_pick_words };
+
 // CUDA allows a kernel 4 KB of arguments.
 enum { fnt_most_words = 512 };
 // In the sum kernel a thread takes a vector of columns where it can, and a batch of partial sums at a time.

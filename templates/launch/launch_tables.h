@@ -22,7 +22,7 @@ typedef struct {
   int period;    // after how many columns its values repeat; 0 for never
   int packing;
   int rank;
-  int dim[fnt_most_dims];  // the dimension of each entry of its layout, or -1 for a 1
+  int dim[fnt_most_dims];  // of each entry of its layout: -1 for a 1, and from the rank up if an index picks it
 } fnt_operand;
 
 // A point's spatial row, and how its variant divides that. All zeros for an ordinary row. The words are those of
@@ -110,6 +110,11 @@ static inline int64_t fnt_smaller(int64_t a, int64_t b) { return a < b ? a : b; 
 static inline int64_t fnt_larger(int64_t a, int64_t b) { return a > b ? a : b; }
 
 static inline double fnt_ratio_between(double a, double b) { return a > b ? a / b : b / a; }
+
+static inline int fnt_is_countable(double elements) {
+  const double most_elements = 1e16;
+  return elements <= most_elements;
+}
 
 // Division by multiplication, after Granlund and Montgomery: `magic` in the low half and `shift` in the high one.
 // Then n / size is (high half of n * magic, plus n) >> shift, for n and size below 2^31.

@@ -4,13 +4,12 @@
 
 // Whether no size is negative, and their product is so far below 2^63 that no count of bytes overflows.
 static inline int fnt_sizes_are_sound(const fnt_routine *routine, const int64_t *sizes) {
-  const double most_elements = 1e16;
   double elements = 1;
   for (int dim = 0; dim < routine->rank; dim++) {
     if (sizes[dim] < 0) return 0;
     elements *= (double)fnt_larger(sizes[dim], 1);
   }
-  return elements <= most_elements;
+  return fnt_is_countable(elements);
 }
 
 static inline int fnt_is_spatial(const fnt_routine *routine) {
@@ -31,7 +30,8 @@ static inline int fnt_plan_grid(const fnt_routine *routine, const int64_t *sizes
   return fnt_is_spatial(routine) ? fnt_plan_slab_grid(routine, sizes, plan) : fnt_plan_row_grid(routine, sizes, plan);
 }
 
-// Returns 0 for a call that cannot be served. A kernel with nothing to do is left out.
+// `sizes` has those of the shape, and then the picked ones. Returns 0 for a call that cannot be served. A kernel with
+// nothing to do is left out.
 static inline int fnt_plan_call(const fnt_routine *routine, const int64_t *sizes, const fnt_value *values,
                                 void *workspace, fnt_plan *plan) {
   if (!fnt_plan_grid(routine, sizes, plan)) return 0;

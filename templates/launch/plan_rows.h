@@ -69,24 +69,36 @@ static inline int64_t fnt_own_columns(const fnt_operand *operand, int64_t column
   return operand->span ? columns / operand->span : 1;
 }
 
+static inline int fnt_pick_count(const fnt_routine *routine, const fnt_operand *operand) {
+  int count = 0;
+  for (int entry = 0; entry < operand->rank; entry++) count += operand->dim[entry] >= routine->rank;
+  return count;
+}
+
 // Fills in an operand's strides, and returns how many elements it has, or -1 for a stride that it cannot have. A
 // dimension of size 1 gets a stride of 0, so that whatever the caller had there cannot spoil alignment.
 static inline int64_t fnt_place_strides(const fnt_routine *routine, const int64_t *sizes, const fnt_operand *operand,
-                                        const int64_t *strides, int64_t *words) {
+                                        const int64_t *strides, int64_t *words, int64_t *picks) {
   const int leading = routine->rank - 1;
-  int64_t elements = 1;
+  int64_t elements = 1, *pick = picks + (int64_t)fnt_pick_words * fnt_pick_count(routine, operand);
   words[fnt_word_column_stride] = operand->bytes;
   for (int entry = operand->rank - 1; entry >= 0; entry--) {
     const int dim = operand->dim[entry];
     if (dim < 0) continue;
     const int64_t size = dim == leading ? fnt_own_columns(operand, sizes[dim]) : sizes[dim];
     int64_t stride = strides && operand->packing != fnt_in_tiles ? strides[entry] : elements;
-    if (size > 1 && stride < 0) return -1;
+    if (size < 0 || (size > 1 && stride < 0) || !fnt_is_countable((double)elements * (double)size)) return -1;
     if (size > 1 && operand->packing == fnt_in_nibbles) {
       if (dim == leading ? stride != 1 : stride % 2 != 0) return -1;
       if (dim != leading) stride /= 2;
     }
-    if (size > 1) words[dim == leading ? fnt_word_column_stride : fnt_word_strides + dim] = stride * operand->bytes;
+    if (dim > leading) {
+      pick -= fnt_pick_words;
+      pick[fnt_word_pick_size] = size;
+      pick[fnt_word_pick_stride] = size > 1 ? stride * operand->bytes : 0;
+    } else if (size > 1) {
+      words[dim == leading ? fnt_word_column_stride : fnt_word_strides + dim] = stride * operand->bytes;
+    }
     elements *= size;
   }
   return elements;
@@ -101,7 +113,7 @@ static inline int fnt_has_leading_dim(const fnt_routine *routine, const fnt_oper
 
 // Whether the packed kernel can take the operand. It assumes things only of those that it moves by vectors.
 static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *operand, const fnt_point *point,
-                                const int64_t *words) {
+                                const int64_t *words, const int64_t *picks) {
   if (operand->packing == fnt_in_tiles)
     return operand->role == fnt_role_input || words[fnt_word_address] % fnt_piece_bytes == 0;
   if (operand->span != 1 || operand->role == fnt_role_sum || !words[fnt_word_address]) return 1;
@@ -110,6 +122,8 @@ static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *o
   // Every row is aligned if the address and each stride are.
   int64_t offsets = words[fnt_word_address];
   for (int dim = 0; dim < routine->rank - 1; dim++) offsets |= words[fnt_word_strides + dim];
+  for (int i = 0; i < fnt_pick_count(routine, operand); i++)
+    offsets |= picks[i * fnt_pick_words + fnt_word_pick_stride];
   const int64_t vector_bytes =
       operand->packing == fnt_in_nibbles ? fnt_divide_up(point->vector, 2) : (int64_t)point->vector * operand->bytes;
   return offsets % fnt_smaller(fnt_piece_bytes, vector_bytes) == 0;
@@ -133,16 +147,20 @@ static inline int64_t fnt_plan_sum(const fnt_plan *plan, const fnt_operand *oper
 static inline int fnt_plan_row_call(const fnt_routine *routine, const int64_t *sizes, const fnt_value *values,
                                     fnt_plan *plan) {
   const fnt_point *point = &routine->points[plan->point];
-  int64_t blocks_for_each_sum = 0;
+  int64_t blocks_for_each_sum = 0, *picks = fnt_operand_words(routine, plan, routine->operand_count);
   const size_t operand_bytes = sizeof(int64_t) * (size_t)(fnt_word_strides + routine->rank - 1);
   for (int i = 0; i < routine->operand_count; i++) {
     const fnt_operand *operand = &routine->operands[i];
     int64_t *words = fnt_operand_words(routine, plan, i);
     memset(words, 0, operand_bytes);
-    const int64_t elements = fnt_place_strides(routine, sizes, operand, values[i].strides, words);
+    const int64_t elements = fnt_place_strides(routine, sizes, operand, values[i].strides, words, picks);
     const int64_t *equal = operand->equal_to >= 0 ? fnt_operand_words(routine, plan, operand->equal_to) : 0;
-    if (!fnt_place_address(plan, operand, &values[i], elements, equal, words)) return 0;
-    plan->strided |= !fnt_is_packed(routine, operand, point, words);
+    if (elements < 0) return 0;
+    // Every index misses an empty table, so it needs no address.
+    const int pick_count = fnt_pick_count(routine, operand), is_empty_table = pick_count > 0 && elements == 0;
+    if (!is_empty_table && !fnt_place_address(plan, operand, &values[i], elements, equal, words)) return 0;
+    plan->strided |= !fnt_is_packed(routine, operand, point, words, picks);
+    picks += (int64_t)fnt_pick_words * pick_count;
     if (operand->role == fnt_role_sum && elements > 0 && words[fnt_word_address]) {
       const int64_t wanted = fnt_plan_sum(plan, operand, sizes[routine->rank - 1], elements, words);
       blocks_for_each_sum = fnt_larger(blocks_for_each_sum, wanted);

@@ -11,7 +11,7 @@ __device__ __forceinline__ void pad_tiled_outputs(const Arguments<typename K::Op
   using Op = typename K::Op;
   static_for<Op::OPERANDS>([&](auto i) {
     constexpr int I = decltype(i)::value;
-    if constexpr (Op::operands[I].tiled && Op::operands[I].role == OUTPUT) {
+    if constexpr (Op::operands[I].placing == IN_TILES && Op::operands[I].role == OUTPUT) {
       typename K::Index rows = 1;
 #pragma unroll
       for (int dim = 0; dim < Op::LEADING; dim++) rows *= arguments.of_dim(dim, fnt_word_size);

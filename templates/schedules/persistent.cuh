@@ -127,13 +127,14 @@ struct Persistent {
     for (Index first = start; first < site.rows(); first += stride, half ^= 1) {
       site.enter_row(first + K::row_in_block());
       if constexpr (RING) {
-        row.template fetch<DIRECT>(site);
+        row.fetch_direct(site);
         Ring::receive(site, row, stage, phase);
         Ring::request(site, row, first + K::STAGES * stride, stage);
         stage = stage + 1 == K::STAGES ? 0 : stage + 1;
         phase += stage == 0;
       } else {
         row.request(site);
+        row.fetch_direct(site);
         row.receive(site);
       }
       row.compute(site, half);

@@ -11,6 +11,7 @@ struct Resident {
     HeldRow<K> row;
     row.request(site);
     row.template fetch<REUSED>(site);
+    row.fetch_direct(site);
     row.receive(site);
     row.compute(site, /*half=*/0);
   }

@@ -74,6 +74,7 @@ struct Streaming {
 #pragma unroll 1
     for (Index index = start; index < site.rows(); index += stride, half ^= 1) {
       site.enter_row(index);
+      follow_indexes(site);
       typename Op::Row row;
       float totals[TOTALS];
       start_reductions<Op>(totals);

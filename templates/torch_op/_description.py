@@ -32,14 +32,25 @@ class Over:
 
 
 @dataclass(frozen=True)
+class Pick:
+    """Along this entry of a layout, a row is at index / divisor % modulus."""
+
+    entry: int
+    index: str  # an input
+    divisor: int
+    modulus: int  # 0 for none
+
+
+@dataclass(frozen=True)
 class Operand:
     """`layout`, `span` and `period` are its view, as the launcher takes it. Only _shapes.py makes shapes of them."""
 
     name: str
     dtype: torch.dtype
-    layout: list[int]  # the dimension of each entry
+    layout: list[int]  # the dimension of each entry; the picked ones come after those of the shape
     span: int  # columns that share a value
     period: int  # after how many columns its values repeat; 0 for never
+    picks: list[Pick]
     is_4_bit: bool  # its tensor is uint8, with two columns in each element
     is_tiled: bool  # its tensor is flat
     is_scalar: bool
@@ -89,6 +100,7 @@ class Description:
     name: str
     spec: dict[str, Any]
     dims: list[str]
+    picked_dims: list[str]
     over: Over
     archs: list[int]
     cuda_version: int  # of the oldest driver that loads the cubins, as cuDriverGetVersion counts; 0 with no kernels
@@ -100,7 +112,11 @@ class Description:
 
 
 def _operands(fields: dict[str, Any], over: Over) -> list[Operand]:
-    return [Operand(**{**each, "dtype": getattr(torch, each["dtype"])}, over=over) for each in fields["operands"]]
+    def operand(own: dict[str, Any]) -> Operand:
+        picks = [Pick(**pick) for pick in own["picks"]]
+        return Operand(**{**own, "dtype": getattr(torch, own["dtype"]), "picks": picks}, over=over)
+
+    return [operand(each) for each in fields["operands"]]
 
 
 def _routine(fields: dict[str, Any], over: Over) -> Routine:

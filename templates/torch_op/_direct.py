@@ -82,7 +82,8 @@ class DirectCall:
 
     def _prepare(self, inputs: Sequence[Any], tensors: Sequence[torch.Tensor]) -> _Prepared | None:
         library = self._library
-        if library.own_outputs != library.outputs or is_watched() or any(tensor.is_neg() for tensor in tensors):
+        writes_into_arguments = library.own_outputs != library.outputs or library.picked_outputs
+        if writes_into_arguments or is_watched() or any(tensor.is_neg() for tensor in tensors):
             return None
         shapes = self._autograd.shapes_of(inputs)
         outputs = {output.name: new_output(output, shapes.sizes, torch.device("meta")) for output in library.outputs}

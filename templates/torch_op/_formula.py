@@ -10,6 +10,7 @@ import torch
 
 from ._description import Node, Operand, Routine
 from ._packing import from_tiles, pack_e2m1, round_to_e2m1, to_e8m0, to_tiles, unpack_e2m1
+from ._picks import gather
 from ._rows import Rows, rows_of
 from ._shapes import Sizes, entry_sizes, given_sizes, output_shape, tiled_matrix
 
@@ -36,6 +37,21 @@ def _shape_by_dim(operand: Operand, entries: Sequence[int], sizes: Sizes) -> lis
     return [given.get(dim, 1) for dim in range(len(sizes.dims))]
 
 
+def _by_dim(operand: Operand, tensor: torch.Tensor, sizes: Sizes) -> torch.Tensor:
+    return tensor.reshape(_shape_by_dim(operand, given_sizes(operand, tensor.shape, sizes.rows) or [], sizes))
+
+
+def _decoded(operand: Operand, tensor: torch.Tensor) -> torch.Tensor:
+    """A copy, since an output may overwrite it."""
+    return unpack_e2m1(tensor) if operand.is_4_bit else tensor.to(torch.float32, copy=True)
+
+
+def indexes_of(routine: Routine, operand: Operand, sizes: Sizes, values: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+    """Those that pick it, with an axis for each dimension."""
+    names = {pick.index for pick in operand.picks}
+    return {each.name: _by_dim(each, values[each.name], sizes) for each in routine.operands if each.name in names}
+
+
 def _leaf(node: Node, routine: Routine, sizes: Sizes, device: torch.device, values: Mapping[str, Any]) -> torch.Tensor:
     ones = [1] * len(sizes.dims)
     if node.op == "index":
@@ -50,15 +66,14 @@ def _leaf(node: Node, routine: Routine, sizes: Sizes, device: torch.device, valu
     value = values[operand.name]
     if not isinstance(value, torch.Tensor):
         return torch.full(ones, value or 0.0, dtype=torch.float32, device=device)
-    # A copy, since an output may overwrite it.
-    tensor = value.to(torch.float32, copy=True)
-    if operand.is_tiled:
-        tensor, entries = from_tiles(tensor, *tiled_matrix(operand, sizes)), entry_sizes(operand, sizes)
+    if operand.picks:
+        rows, hits = gather(operand, value, sizes, indexes_of(routine, operand, sizes, values))
+        tensor = torch.where(hits, _decoded(operand, rows), 0)
+    elif operand.is_tiled:
+        tensor = from_tiles(_decoded(operand, value), *tiled_matrix(operand, sizes))
+        tensor = tensor.reshape(_shape_by_dim(operand, entry_sizes(operand, sizes), sizes))
     else:
-        entries = given_sizes(operand, value.shape, sizes.rows) or []
-    tensor = tensor.reshape(_shape_by_dim(operand, entries, sizes))
-    if operand.is_4_bit:
-        tensor = unpack_e2m1(tensor)
+        tensor = _decoded(operand, _by_dim(operand, value, sizes))
     return tensor.tile(sizes.dims[-1] // tensor.size(-1)) if operand.period else tensor
 
 
@@ -86,7 +101,7 @@ def _apply(node: Node, args: list[torch.Tensor], rows: Rows) -> torch.Tensor:
 def evaluate(
     routine: Routine, sizes: Sizes, device: torch.device, values: Mapping[str, Any], outputs: Sequence[Operand]
 ) -> list[torch.Tensor]:
-    """Some of the routine's outputs, from the inputs among `values`."""
+    """Some of the routine's outputs, from the inputs among `values`. A picked one comes as rows yet to be scattered."""
     rows = rows_of(routine.over, sizes.dims)
     results: list[torch.Tensor] = []
     for node in routine.nodes:
@@ -100,7 +115,8 @@ def inputs_behind(routine: Routine, output: Operand) -> set[str]:
     """The names of those that its value depends on."""
     behind: list[set[str]] = []
     for node in routine.nodes:
-        own = {routine.operands[node.index].name} if node.op == "input" else set()
+        inputs = [routine.operands[node.index]] if node.op == "input" else []
+        own = {each.name for each in inputs} | {pick.index for each in inputs for pick in each.picks}
         behind.append(own.union(*[behind[arg] for arg in node.args]))
     return behind[output.node]
 
@@ -108,6 +124,8 @@ def inputs_behind(routine: Routine, output: Operand) -> set[str]:
 def _output(operand: Operand, value: torch.Tensor, sizes: Sizes, rows: Rows) -> torch.Tensor:
     """A gradient is added up over the rows and periods that its operand is broadcast over."""
     value = value.expand(rows.shape_at(operand.span))
+    if operand.picks:
+        return pack_e2m1(value) if operand.is_4_bit else _stored(value, operand.dtype)
     if operand.is_4_bit:
         return pack_e2m1(value).reshape(output_shape(operand, sizes))
     if operand.is_tiled:

@@ -40,6 +40,7 @@ class Kernels:
         # The library keeps pointers into these.
         self._tables = (
             len(description.dims),
+            len(description.dims) + len(description.picked_dims),
             len(routine.operands),
             bytes.fromhex(routine.launcher_operands),
             routine.point_count,
@@ -57,7 +58,7 @@ class Kernels:
         self._pack = struct.Struct("qPP" + "".join("d" if each.is_scalar else "P" for each in routine.operands)).pack
 
     def bind(self, device: int, sizes: Sequence[int], strides: Sequence[int]) -> Launch:
-        """`strides` has each operand's in turn."""
+        """`sizes` ends in the picked ones, and `strides` has each operand's in turn."""
         handle, launch, pack = self._handle, self._launch, self._pack
         geometry = array("q", [*sizes, *strides]).tobytes()
         workspace_bytes = self._library.fntune_workspace_bytes(handle, geometry)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 
 from ._description import Description, Operand
 from ._runner import Runner
-from ._shapes import Sizes, check_output, find_sizes, new_output
+from ._shapes import Sizes, check_output, find_sizes, new_output, picked_sizes
 
 NAMESPACE = "fntune"
 
@@ -58,6 +58,7 @@ class Library:
         self.inputs = [operand for operand in description.operands if not operand.is_written]
         self.outputs = [operand for operand in description.operands if operand.is_written]
         self.own_outputs = [output for output in self.outputs if not output.overwrites]
+        self.picked_outputs = [output for output in self.outputs if output.picks]
         self.runners = [Runner(description, routine) for routine in description.passes]
         self.library = torch.library.Library(NAMESPACE, "FRAGMENT")
         written = [output.overwrites or output.name for output in self.outputs]
@@ -113,16 +114,24 @@ class Library:
         results = [made[output.name] if output else torch.empty(0, device=call.device) for output in call.results]
         return as_returned(overload, results)
 
+    def _require_picked_outputs(self, arguments: Mapping[str, Any]) -> None:
+        for output in self.picked_outputs:
+            if arguments.get(output.name) is None:
+                raise ValueError(f"{self.description.name} writes only some rows of {output.name}, so pass it by name")
+
     def _plan_forward(self, arguments: Mapping[str, Any]) -> Call:
+        self._require_picked_outputs(arguments)
         return Call(0, *find_sizes(self.description, arguments), list(self.outputs))
 
     def _plan_into(self, arguments: Mapping[str, Any]) -> Call:
+        self._require_picked_outputs(arguments)
         sizes, device = find_sizes(self.description, arguments)
+        with_picked = replace(sizes, picked=picked_sizes(self.description, self.outputs, arguments, sizes.rows))
         overwritten = []
         for output in self.outputs:
             name = output.overwrites or output.name
             if arguments[name] is not None:
-                check_output(output, arguments[name], sizes, device)
+                check_output(output, arguments[name], with_picked, device)
                 overwritten.append(name)
         results = [None if output.name in overwritten else output for output in self.own_outputs]
         return Call(0, sizes, device, results, overwritten)

@@ -22,7 +22,10 @@ if torch.__version__ < "2.7.0.dev":
 
 
 class Op:
-    """Call it with its inputs, by name or in order. It returns a tuple, and `out={"y": t}` writes into `t`."""
+    """Call it with its inputs, by name or in order. It returns a tuple, and `out={"y": t}` writes into `t`.
+
+    An output whose rows an index picks is passed by name too.
+    """
 
     def __init__(self, description: Description) -> None:
         self.library = library = Library(description)
@@ -35,6 +38,7 @@ class Op:
         self._into = library.into
         self._is_scalar = tuple(operand.is_scalar for operand in library.inputs)
         self._overwrites = {output.name: output.overwrites for output in library.outputs if output.overwrites}
+        self._picked_names = tuple(output.name for output in library.picked_outputs)
         self._direct = DirectCall(library, Autograd(library))
         # The function and arguments that make it again when it is unpickled.
         self.recipe: tuple[Callable[..., Any], tuple[Any, ...]] = (_exported_op, ())
@@ -57,6 +61,9 @@ class Op:
     def __call__(
         self, /, *args: Any, out: Mapping[str, torch.Tensor] | None = None, **kwargs: Any
     ) -> tuple[torch.Tensor, ...]:
+        if self._picked_names:
+            out = {**{name: kwargs[name] for name in self._picked_names if name in kwargs}, **(out or {})}
+            kwargs = {name: value for name, value in kwargs.items() if name not in self._picked_names}
         if out is None and not is_dynamo_compiling():
             outputs = self._direct.call(args, kwargs)
             if outputs is not None:
@@ -65,7 +72,7 @@ class Op:
         if not len(inputs) == len(self.input_names) == len(args) + len(kwargs):
             raise TypeError(f"{self.name} takes {', '.join(self.input_names)}, but got {self._given(args, kwargs)}")
         inputs = [self._checked(i, value) for i, value in enumerate(inputs)]
-        if out or self._overwrites:
+        if out or self._overwrites or self._picked_names:
             return self._write_into(inputs, out or {})
         if not is_dynamo_compiling() and (torch._C._are_functorch_transforms_active() or _has_tangents()):
             return self._evaluate(inputs)

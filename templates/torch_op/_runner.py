@@ -8,9 +8,10 @@ from typing import Any
 import torch
 
 from ._description import Description, Routine
-from ._formula import evaluate
+from ._formula import evaluate, indexes_of
 from ._kernels import Kernels, Launch
-from ._shapes import Sizes, entry_strides
+from ._picks import scatter
+from ._shapes import Sizes, entry_strides, picked_sizes
 
 MOST_REMEMBERED = 4096  # shapes; a cache that has more starts afresh
 
@@ -49,7 +50,8 @@ class Runner:
             if own is None:
                 return None
             strides += own
-        return self.kernels_for(sizes.dims, device).bind(device.index, sizes.dims, strides)
+        picked = picked_sizes(self.description, self.routine.operands, values, sizes.rows)
+        return self.kernels_for(sizes.dims, device).bind(device.index, [*sizes.dims, *picked], strides)
 
     def run(self, sizes: Sizes, device: torch.device, values: Mapping[str, Any]) -> None:
         """Fills in the outputs among `values`. A gradient may be None."""
@@ -57,7 +59,11 @@ class Runner:
         if device.type == "cpu":
             outputs = [operand for operand in operands if operand.is_written and values[operand.name] is not None]
             for operand, result in zip(outputs, evaluate(self.routine, sizes, device, values, outputs), strict=True):
-                values[operand.name].copy_(result.reshape(values[operand.name].shape))
+                tensor = values[operand.name]
+                if operand.picks:
+                    scatter(operand, tensor, sizes, indexes_of(self.routine, operand, sizes, values), result)
+                else:
+                    tensor.copy_(result.reshape(tensor.shape))
         elif device.type != "cuda":
             raise ValueError(f"{operands[0].name} is on {device}, but it must be on a CUDA GPU or the CPU")
         elif launch := self.bind(sizes, device, values):

@@ -17,12 +17,14 @@ class Sizes:
 
     dims: Sequence[int]  # of the spec's shape
     rows: Sequence[int] | None = None  # the axes that the M of an [M,D] spec stands for, unless they are just one
+    picked: Sequence[int] = ()  # only to make tensors by; in a call, each picked operand brings its own
 
 
 def layout_text(description: Description, operand: Operand) -> str:
     *leading, last = description.dims
     last += f"%{operand.period}" if operand.period else f"/{operand.span}" if operand.span > 1 else ""
-    text = f"[{','.join('1' if dim == ONE else [*leading, last][dim] for dim in operand.layout)}]"
+    names = [*leading, last, *description.picked_dims]
+    text = f"[{','.join('1' if dim == ONE else names[dim] for dim in operand.layout)}]"
     return text + " at two columns a byte" * operand.is_4_bit
 
 
@@ -33,7 +35,11 @@ def _packing(operand: Operand) -> int:
 
 def input_sizes(operand: Operand, sizes: Sizes) -> list[int]:
     """`entry_sizes` for an input of forward, which may be that of a module from an earlier release."""
-    of_dim = [*sizes.dims[:-1], (operand.period or sizes.dims[-1] // max(operand.span, 1)) // _packing(operand)]
+    of_dim = [
+        *sizes.dims[:-1],
+        (operand.period or sizes.dims[-1] // max(operand.span, 1)) // _packing(operand),
+        *sizes.picked,
+    ]
     return [1 if dim == ONE else of_dim[dim] for dim in operand.layout]
 
 
@@ -92,6 +98,8 @@ def _row_axes(description: Description, tensors: Sequence[tuple[Operand, torch.T
 def _learn_sizes(operand: Operand, given: Sequence[int], dims: list[int]) -> bool:
     """Fills in those of `dims` that are still 1, and says whether the others agree."""
     for dim, size in zip(operand.layout, given, strict=True):
+        if dim >= len(dims):
+            continue
         is_last_dim = dim == len(dims) - 1
         size = size * _packing(operand) if is_last_dim else size
         if size == 1:
@@ -128,6 +136,27 @@ def _check_tiles(operand: Operand, tensor: torch.Tensor, sizes: Sizes) -> None:
         )
 
 
+def picked_sizes(
+    description: Description, operands: Sequence[Operand], values: Mapping[str, Any], rows: Sequence[int] | None
+) -> list[int]:
+    """From the tensors of those of the operands that are picked, which must agree. 0 for one that none of them has."""
+    found: dict[str, int] = {}
+    for operand in operands:
+        tensor = values.get(operand.name)
+        if not operand.picks or tensor is None:
+            continue
+        given = given_sizes(operand, tensor.shape, rows)
+        for pick in operand.picks:
+            name = description.picked_dims[operand.layout[pick.entry] - len(description.dims)]
+            if given is None or found.setdefault(name, given[pick.entry]) != given[pick.entry]:
+                raise ValueError(
+                    f"{operand.name} has shape {list(tensor.shape)}, which does not fit "
+                    + layout_text(description, operand)
+                    + (f" with {name}={found[name]}" if name in found else "")
+                )
+    return [found.get(name, 0) for name in description.picked_dims]
+
+
 def find_sizes(description: Description, inputs: Mapping[str, Any]) -> tuple[Sizes, torch.device]:
     """From the forward's inputs, which must agree."""
     tensors = [(each, inputs[each.name]) for each in description.operands if not (each.is_written or each.is_scalar)]
@@ -141,6 +170,7 @@ def find_sizes(description: Description, inputs: Mapping[str, Any]) -> tuple[Siz
     for operand, tensor in tensors:
         if operand.is_tiled:
             _check_tiles(operand, tensor, sizes)
+    picked_sizes(description, description.operands, inputs, sizes.rows)
     return sizes, device
 
 

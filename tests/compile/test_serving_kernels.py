@@ -1,40 +1,38 @@
-"""The serving workloads compile for the GPUs that serve them, and Blackwell's round to four bits in hardware."""
-
-import json
+"""Indexes, block formats and tiles compile for the GPUs that serve, and Blackwell rounds to four bits in hardware."""
 
 import support
 from compile.toolkits import nvrtc_library
 from kernel.harness import one_test_each
 
-WORKLOADS = support.ROOT / "tests" / "bench" / "workloads" / "serving"
+# One kernel with all of it, since each takes a second to compile.
+EVERYTHING = {
+    "shape": "[M,D]",
+    "sizes": {"M": 8, "D": 96, "N": 4, "S": 16},
+    "dtype": "bf16",
+    "inputs": {"x": {"dtype": "fp4_e2m1"}, "table": "[N=at/16,S=at%16,D]", "at": {"shape": "[M]", "dtype": "int64"}},
+    "formula": ["y = x + table", "codes = fp4_e2m1(y)", "cache = uint8(y)"],
+    "outputs": {"y": True, "codes": True, "cache": {"shape": "[N=at,D]"}},
+    "quant": {"format": "mxfp8", "scale_round": "floor", "scale_layout": "128x4"},
+}
+VARIANT = "resident threads=32 rows=1 vector=4"
 HARDWARE_CONVERSION = "cvt.rn.satfinite.e2m1x2.f32 a,"
 
 
 class ServingKernels(support.Case):
-    def compile(self, name, arch, status=0):
-        """At a width that takes one step, which compiles quickly."""
-        options = (
-            "--compile-only",
-            "--arch",
-            arch,
-            "--set",
-            "sizes.D=128",
-            "--variant",
-            "resident threads=8 rows=4 vector=16",
-        )
-        return self.fntune("check", WORKLOADS / f"{name}.json", *options, "--json", status=status)
+    def compile(self, arch, status=0):
+        options = "--compile-only", "--arch", arch, "--variant", VARIANT
+        (result,) = self.results("check", self.write("spec.json", EVERYTHING), *options, status=status)
+        return result
 
     @one_test_each(["sm_80", "sm_89", "sm_100", "sm_120"])
     def test_they_compile_for(self, arch):
-        for name in ["rms_mxfp8", "rms_nvfp4"]:
-            results = json.loads(self.compile(name, arch).stdout)["results"]
-            self.assertEqual({result["outcome"] for result in results}, {"compiled"})
+        self.assertEqual(self.compile(arch)["outcome"], "compiled")
 
     def test_only_family_targets_reach_the_hardware_conversion(self):
         """The assembler refuses the misspelt instruction just where it is reached."""
         self.change_template("primitives.cuh", HARDWARE_CONVERSION, "cvt.misspelt a,")
         self.environment["FNTUNE_NVRTC"] = str(nvrtc_library("13.0"))
         for arch in ["sm_100", "sm_120"]:
-            self.assertIn("misspelt", self.compile("rms_mxfp4", arch, status=1).stdout)
+            self.assertIn("misspelt", self.compile(arch, status=1)["message"])
         self.environment["FNTUNE_NVRTC"] = str(nvrtc_library("12.8"))
-        self.compile("rms_mxfp4", "sm_100")
+        self.compile("sm_100")

@@ -7,6 +7,7 @@ import unittest
 import support
 from export.headers import NVCC, toolkit
 from kernel.harness import one_test_each
+from kernel.test_indexes import SERVES
 
 SANITIZER = shutil.which("compute-sanitizer") or (NVCC and shutil.which("compute-sanitizer", path=toolkit() / "bin"))
 CLEAN = {
@@ -46,6 +47,15 @@ GROUP_NORMS = {
     "chained": ("[N,C,L]", 2048, "chained threads=32 vector=8 lanes=32 steps=1 turns=1 grid=4"),
     "chained_channels_last": ("[N,L,C]", 1200, "chained threads=32 vector=8 lanes=3 steps=1 turns=2 grid=4"),
     "strided": ("[N,C,L]", 333, "chained threads=64 vector=8 lanes=16 steps=2 turns=2 grid=4"),
+}
+
+
+# With one column a thread, two lanes share each byte.
+SERVING_VARIANTS = {
+    "one_column_a_thread": "resident threads=32 rows=2 vector=1",
+    "realigned": "resident threads=8 rows=4 vector=8 copy=realign",
+    "in_a_ring": "persistent threads=4 rows=8 vector=16 grid=2 stages=2",
+    "streamed": "streaming threads=32 rows=1 vector=2",
 }
 
 
@@ -108,6 +118,34 @@ class Sanitizer(support.Case):
             for tool, summary in CLEAN.items():
                 with self.subTest(tool, backward="--backward" in command):
                     self.assertIn(summary, self.sanitize(tool, command))
+
+    @one_test_each(list(SERVING_VARIANTS))
+    def test_indexes_four_bits_and_tiles_are_clean_when(self, name):
+        spec = SERVES | {"formula": [*SERVES["formula"], "y = k"], "outputs": SERVES["outputs"] | {"y": True}}
+        spec["quant"] = {"format": "mxfp4", "scale_layout": "128x4"}
+        shapes = {
+            "x": [5, 2, 64],
+            "cos": [6, 32],
+            "scale": [2, 6],
+            "k": [2, 2, 4, 64],
+            "peak": [6, 2, 2],
+            "v": [6, 2, 64],
+        }
+        inputs = {name: drawn(random.Random(0), *shape) for name, shape in shapes.items()}
+        inputs |= {"at": [5, 6, -1, 0, 5], "slots": [7, -1, 0, 8, 2**32 + 1]}
+        command = [self.program, "--device", self.device, "run", self.write("spec.json", spec)]
+        command += [
+            "--in",
+            self.write("in.json", inputs),
+            "--out",
+            "out.safetensors",
+            "--variant",
+            SERVING_VARIANTS[name],
+        ]
+        self.call(*command)
+        for tool, summary in CLEAN.items():
+            with self.subTest(tool):
+                self.assertIn(summary, self.sanitize(tool, command))
 
     def sanitize(self, tool, command, status=0):
         options = "--tool", tool, "--error-exitcode", FOUND_A_FAULT, "--print-limit", 3

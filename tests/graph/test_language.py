@@ -70,8 +70,10 @@ DTYPE_BATCHES = range(math.ceil(len(TABLES["dtypes"]) / DTYPES_IN_A_SPEC))
 
 def dtypes_case(batch):
     """Each is loaded, rounded to and stored. The products pass the range of the 8-bit ones."""
-    names = [dtype["name"] for dtype in TABLES["dtypes"][batch :: len(DTYPE_BATCHES)]]
-    outputs = [pair for name in names for pair in [(f"{name}(a * 300) + {name}", "fp32"), ("a * 300", name)]]
+    dtypes = TABLES["dtypes"][batch :: len(DTYPE_BATCHES)]
+    names, stored = [row["name"] for row in dtypes], [row["name"] for row in dtypes if not row["is_input_only"]]
+    outputs = [pair for name in stored for pair in [(f"{name}(a * 300) + {name}", "fp32"), ("a * 300", name)]]
+    outputs += [(f"a + {name}", "fp32") for name in names if name not in stored]
     whole_numbers = [[2 ** ((row + column) % 3) for column in range(COLUMNS)] for row in range(len(rows(0)))]
     inputs = {"a": rows("a")} | dict.fromkeys(names, whole_numbers)
     return spec_of(outputs, {"a": "fp32"} | {name: name for name in names}), inputs

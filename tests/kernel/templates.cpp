@@ -12,6 +12,7 @@
 #include "../../templates/core/scale_tiles.cuh"
 #include "../../templates/core/memory.cuh"
 #include "../../templates/core/nibbles.cuh"
+#include "../../templates/core/indexes.cuh"
 #include "../../templates/core/reduce.cuh"
 #include "../../templates/core/tile.cuh"
 #include "../../templates/core/io.cuh"

@@ -37,7 +37,6 @@ REQUANTISES = {
 VARIANTS = {
     "one_column_a_thread": "streaming threads=32 rows=1 vector=1",
     "a_ring": "persistent threads=4 rows=8 vector=16 loads=early grid=3 stages=2 copy=bulk",
-    "realigned": "resident threads=32 rows=1 vector=4 copy=realign",
 }
 SCALES = {
     "shape": [200, 7 * 32],

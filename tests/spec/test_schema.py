@@ -48,7 +48,11 @@ BAD_CHANGES = [
     {"check": {"data": {"x": {"min": 0}}}},
     {"check": {"vary": {"eps": 1}}},
 ]
-BAD = [SPEC | change for change in BAD_CHANGES] + [BY_FORMULA | {"norm": "rms"}, BY_FORMULA | {"outputs": {}}]
+BAD = [SPEC | change for change in BAD_CHANGES] + [
+    BY_FORMULA | {"norm": "rms"},
+    BY_FORMULA | {"outputs": {"y": {"dtype": "int64"}}},
+    BY_FORMULA | {"outputs": {}},
+]
 BAD += [{key: spec[key] for key in spec if key != left_out} for spec in [BY_FORMULA] for left_out in spec]
 
 

@@ -22,19 +22,21 @@ enum { BUILDS = 2 };  // of each point: packed and strided
 // Forward or backward of one op, in one allocation: this, the lists of images, and then `kernels`, which point to them.
 typedef struct {
   fnt_routine routine;
+  int size_count;  // the rank, and the picked dimensions
   fnt_kernels *kernels;
   fnt_image images[];
 } Pass;
 
 // The tables and cubins stay the caller's. `cubins` go by point, then packed before strided, then architecture.
 // A pass lasts as long as the process, as its op does.
-Pass *fntune_open(int rank, int operand_count, const fnt_operand *operands, int point_count, const fnt_point *points,
-                  int arch_count, const int *archs, const unsigned char *const *cubins) {
+Pass *fntune_open(int rank, int size_count, int operand_count, const fnt_operand *operands, int point_count,
+                  const fnt_point *points, int arch_count, const int *archs, const unsigned char *const *cubins) {
   const size_t lists = BUILDS * (size_t)point_count, image_bytes = lists * (arch_count + 1) * sizeof(fnt_image);
   Pass *pass = calloc(1, sizeof(Pass) + image_bytes + point_count * sizeof(fnt_kernels));
   if (!pass) return NULL;
   pass->routine = (fnt_routine){
       .rank = rank, .operand_count = operand_count, .point_count = point_count, .operands = operands, .points = points};
+  pass->size_count = size_count;
   pass->kernels = (fnt_kernels *)((char *)pass->images + image_bytes);
   for (size_t list = 0; list < lists; list++) {
     fnt_image *images = &pass->images[list * (arch_count + 1)];  // the last stays zero, and ends the list
@@ -77,7 +79,7 @@ typedef struct {
 CUresult fntune_launch(const Pass *pass, const int64_t *geometry, const Call *call) {
   const fnt_routine *routine = &pass->routine;
   fnt_value values[MOST_OPERANDS];
-  const int64_t *strides = geometry + routine->rank;
+  const int64_t *strides = geometry + pass->size_count;
   for (int i = 0; i < routine->operand_count; i++) {
     const int is_scalar = routine->operands[i].role == fnt_role_scalar;
     values[i] = is_scalar ? (fnt_value){.scalar = (float)call->operands[i].scalar}

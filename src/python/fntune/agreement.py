@@ -13,7 +13,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from .language import CODES, FLOATS, KINKS
-from .runtime._description import Over
+from .runtime._description import Operand, Over
 from .runtime._op import Op
 from .runtime._shapes import Sizes, input_shape
 
@@ -36,6 +36,7 @@ class Blank:
     dtype: torch.dtype
     device: torch.device
     requires_grad: bool = False
+    index_range: int = 0  # of an index, whose values are then distinct for as long as they can be
 
     @classmethod
     def like(cls, tensor: torch.Tensor) -> "Blank":
@@ -43,6 +44,10 @@ class Blank:
 
     def draw(self, generator: torch.Generator) -> torch.Tensor:
         """Off centre, so that a layer norm cannot pass for an RMS norm."""
+        if self.index_range:
+            order = torch.randperm(self.index_range, generator=generator, device=generator.device)
+            places = torch.arange(math.prod(self.shape), device=order.device) % self.index_range
+            return order[places].reshape(self.shape).to(self.device, self.dtype)
         drawn_as = torch.complex64 if self.dtype.is_complex else torch.float32
         values = 0.5 + torch.randn(tuple(self.shape), dtype=drawn_as, generator=generator, device=generator.device)
         if not self.dtype.is_floating_point and not self.dtype.is_complex:
@@ -52,6 +57,19 @@ class Blank:
 
 def operations_of(op: Op) -> set[str]:
     return {node.op for node in op.description.passes[0].nodes}
+
+
+def _index_ranges(operands: Sequence[Operand], sizes: Sizes) -> dict[str, int]:
+    """Below these each index hits, so that the function may use PyTorch's own indexing."""
+    ranges: dict[str, int] = {}
+    for operand in operands:
+        picks = getattr(operand, "picks", [])
+        for pick in picks:
+            size = input_shape(operand, sizes)[pick.entry]
+            has_quotient = any(other.index == pick.index and not other.modulus for other in picks)
+            if not (has_quotient and 0 < pick.modulus <= size):
+                ranges[pick.index] = min(size * pick.divisor, ranges.get(pick.index, size * pick.divisor))
+    return ranges
 
 
 def check_against(op: Op, function: Callable[..., Any]) -> None:
@@ -69,10 +87,12 @@ def check_against(op: Op, function: Callable[..., Any]) -> None:
         if device.type == "cpu":
             dims = [size if dim in fixed else min(size, _LONGEST_ON_CPU) for dim, size in enumerate(dims)]
         inputs: dict[str, Blank | float] = {}
+        sizes = Sizes(dims, picked=[point[dim] for dim in getattr(description, "picked_dims", [])])
+        ranges = _index_ranges(description.operands, sizes)
         for operand in description.operands:
-            if not operand.is_written:
-                shape = input_shape(operand, Sizes(dims))
-                blank = Blank(shape, operand.dtype, device, f"grad_{operand.name}" in gradients)
+            if not operand.is_written or getattr(operand, "picks", None):
+                trains, index_range = f"grad_{operand.name}" in gradients, ranges.get(operand.name, 0)
+                blank = Blank(input_shape(operand, sizes), operand.dtype, device, trains, index_range)
                 inputs[operand.name] = 0.25 if operand.is_scalar else blank
         compare(op, function, inputs, operations_of(op))
 

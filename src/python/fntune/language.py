@@ -10,7 +10,7 @@ _TABLES = json.loads(run("--language"))
 
 _TORCH_DTYPES: dict[str, torch.dtype] = {row["name"]: getattr(torch, row["torch"]) for row in _TABLES["dtypes"]}
 # Only a spec can ask for these. PyTorch's casts to them mean something else, and a uint8 tensor may be two things.
-_NEVER_TRACED = {"uint8", "e8m0", "fp4_e2m1"}
+_NEVER_TRACED = {"uint8", "int64", "e8m0", "fp4_e2m1"}
 
 # From PyTorch's dtypes to the words of a spec: all that are traced, those that hold real values, and the 8-bit codes.
 DTYPES = {dtype: word for word, dtype in _TORCH_DTYPES.items() if word not in _NEVER_TRACED}
