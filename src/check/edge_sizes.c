@@ -86,12 +86,17 @@ static Scenario as_if_huge(Scenario scenario) {
   return scenario;
 }
 
+static int64_t pixels_in_a_vector(const Check *check) {
+  const Sizes tuned = loosened(&check->task->sizes);
+  return tuned.over.free >> (tuned.rank - 1) & 1 ? check->kernels->variant.on[AXIS_VECTOR] : 1;
+}
+
 // Rows that end around the end of a chunk, and rows of several.
 static bool free_sizes(Check *check) {
   const Scenario one = small_scenario(check, "", 1);
   const Sizes tuned = loosened(&check->task->sizes);
   const int *on = check->kernels->variant.on;
-  const int64_t vector = tuned.over.free >> (tuned.rank - 1) & 1 ? on[AXIS_VECTOR] : 1;
+  const int64_t vector = pixels_in_a_vector(check);
   const int64_t past_chunk = pixels_past(check, &one, chunks_at(check, &one, 1), vector);
   Scenario chained = as_if_huge(one);
   chained.data = DATA_CHANNELS;
@@ -114,11 +119,21 @@ static bool many_lanes(Check *check) {
   return run_if_affordable(check, scenario);
 }
 
+// Such slabs go one by one, with some chunks of each put off.
+static bool slabs_past_l2(Check *check) {
+  Scenario scenario = as_if_huge(small_scenario(check, "rows too large for L2", OUTER_ROWS));
+  scenario.outgrows_l2 = true;
+  if (!scenario.sizes.over.free) return run_scenario(check, scenario);
+  const int64_t pixels = pixels_past(check, &scenario, SEVERAL, pixels_in_a_vector(check));
+  return run_if_affordable(check, stretched(scenario, scenario.title, pixels));
+}
+
 static bool spatial_edge_sizes(Check *check) {
   const Sizes tuned = loosened(&check->task->sizes);
   return odd_sizes(check) &&
          run_scenario(check, as_if_huge(small_scenario(check, "rows read again for each sweep", OUTER_ROWS))) &&
-         (!tuned.over.free || free_sizes(check)) && (last_outside_dim(&tuned) != tuned.rank - 1 || many_lanes(check));
+         slabs_past_l2(check) && (!tuned.over.free || free_sizes(check)) &&
+         (last_outside_dim(&tuned) != tuned.rank - 1 || many_lanes(check));
 }
 
 // Rows that fill a tile of scales, and that end partway through the lines of a second.

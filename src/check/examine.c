@@ -85,6 +85,7 @@ void adapt_launcher(Kernels *kernels, const Scenario *scenario) {
   *point = *kernels->table.points;
   kernels->table.points = point;
   if (scenario->grid) point->grid = scenario->grid;
+  if (scenario->outgrows_l2) point->slabs.streamed_bytes = fnt_most_cached_bytes + 1;
   if (scenario->falls_back && point->slabs.turns == 0 && has_kernel(kernels->op, &kernels->variant, fnt_chain_kernel)) {
     point->slabs.turns = fnt_spare_turns;
     if (!point->grid) point->grid = fnt_spare_grid;

@@ -27,6 +27,7 @@ typedef struct {
   uint64_t null_gradients;  // a bit for each operand that may be null, and is
   int grid;                 // in place of the variant's, to make few rows loop
   bool falls_back;          // as if its rows were too long to hold on the chip
+  bool outgrows_l2;         // as if its slabs were too large to overlap there
   int64_t compared_rows;    // at least; more if they are narrow
   bool is_screening;        // many variants take it, so fewer columns of a spatial row are compared
   int extra_runs;

@@ -25,6 +25,7 @@ PLANTED = {
         "own.sweep = turn % Op::SWEEPS;",
         "own.sweep = (turn + 1) % Op::SWEEPS;",
     ),
+    "deferred_chunks_never_run": ("chained.cuh", "? ticket - chunks", "? ticket"),
     "moments_merged_about_their_own_pivots": (
         "states.cuh",
         "about(part(i), pivot).word[SQUARES]",
