@@ -27,8 +27,8 @@ class Contestants(support.Case):
         return Trial(point, export_op(point, "cpu", self.folder, "--db", self.folder / "none.db"), "cpu")
 
     def test_the_op_and_the_natural_function_agree_on_every_spec(self):
-        # The peers have no spatial rows.
-        for path in sorted(set(WORKLOADS.parent.rglob("*.json")) - set(WORKLOADS.glob("spatial/*"))):
+        without_peers = {*WORKLOADS.glob("spatial/*"), *WORKLOADS.glob("serving/*")}
+        for path in sorted(set(WORKLOADS.parent.rglob("*.json")) - without_peers):
             with self.subTest(path.stem):
                 trial = self.trial(path)
                 tensors = trial.draw()

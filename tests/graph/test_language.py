@@ -144,7 +144,8 @@ class InPyTorch(AgainstTheReference, OpCase):
 
         def flat(tensor):
             values = tensor.double().flatten().tolist()
-            return values if tensor.size(-1) == COLUMNS else e2m1_values(map(int, values))
+            is_packed = tensor.dtype == torch.uint8 and 2 * tensor.size(-1) == COLUMNS
+            return e2m1_values(map(int, values)) if is_packed else values
 
         spec, inputs = CASES[case]
         tensors = {name: tensor_of(inputs[name], spec["inputs"][name]["dtype"]) for name in inputs}
