@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
   OUT_OF_MEMORY = 2,
@@ -55,6 +56,14 @@ int cuMemGetInfo_v2(size_t *free_bytes, size_t *all_bytes) {
 int cuMemAlloc_v2(unsigned long long *address, size_t bytes) {
   *address = 1 << 20;
   return bytes > MEMORY_BYTES ? OUT_OF_MEMORY : 0;
+}
+
+// Inputs and outputs then hold one number throughout, which is not what a norm makes of it.
+int cuMemcpyDtoHAsync_v2(void *to, unsigned long long from, size_t bytes) {
+  enum { EVERY_BYTE = 0x42 };
+  (void)from;
+  memset(to, EVERY_BYTE, bytes);
+  return mock_number("cuMemcpyDtoHAsync_v2", 0);
 }
 
 // Busy for the first MOCK_BUSY_LOOKS calls.
