@@ -11,6 +11,8 @@ import support
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 needs_nvcc = unittest.skipUnless(NVCC, "there is no nvcc")
 
+# The depth to which `make lint` runs the analyser.
+ANALYSIS = "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"
 FLUX = support.config("flux_gated_adaln") | {"sizes": {"B": 1, "T": 4096, "D": 3072}}
 ADD_RMS = {
     "name": "add_rms",
@@ -106,7 +108,8 @@ class HeaderCase(support.Case):
             # They need exported headers, so `make lint` cannot see them. Their widths are small constants.
             checks = "--checks=-bugprone-implicit-widening-of-multiplication-result"
             includes = ["-isystem", ".", "-isystem", toolkit() / "include"]
-            self.call("clang-tidy", "--quiet", checks, *sources, "--", "-std=c11", "-D_DEFAULT_SOURCE", *includes)
+            flags = ["-std=c11", "-D_DEFAULT_SOURCE", *includes, *ANALYSIS]
+            self.call("clang-tidy", "--quiet", checks, *sources, "--", *flags)
         return self.build("-O2", "-D_DEFAULT_SOURCE", *sources, *self.driver_library(), "-lm", "-lpthread")
 
     def export_group_norm(self, space, channels_last):

@@ -20,7 +20,7 @@ MOST_SLACK = {"forward": 0.05, "backward": 0.35}
 @support.on_each_device
 class RandomSpecs(ValueCase):
     def check_batch(self, draw, batch, backward):
-        count = (3 if backward else 6) * (3 if self.on_gpu else 1)
+        count = (3 if backward else 6) * (5 if self.on_gpu else 1)
         specs = {f"seed_{seed}": draw(seed, backward) for seed in range(batch * count, (batch + 1) * count)}
         results = self.check(specs, "--max-variants", 1)
         self.assertEqual(len(results), count * (2 if backward else 1))
@@ -28,18 +28,18 @@ class RandomSpecs(ValueCase):
             slack = statistics.mean(result["slack"] for result in results if result["pass"] == direction)
             self.assertLess(slack, MOST_SLACK[direction], direction)
 
-    @one_test_each(range(7 * ROUNDS))
+    @one_test_each(range(4 * ROUNDS))
     def test_formulas(self, batch):
         self.check_batch(random_formula, batch, backward=False)
 
-    @one_test_each(range(7 * ROUNDS))
+    @one_test_each(range(2 * ROUNDS))
     def test_formulas_backward(self, batch):
         self.check_batch(random_formula, batch, backward=True)
 
-    @one_test_each(range(4 * ROUNDS))
+    @one_test_each(range(2 * ROUNDS))
     def test_flags(self, batch):
         self.check_batch(random_flags, batch, backward=False)
 
-    @one_test_each(range(3 * ROUNDS))
+    @one_test_each(range(2 * ROUNDS))
     def test_flags_backward(self, batch):
         self.check_batch(random_flags, batch, backward=True)

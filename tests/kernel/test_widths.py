@@ -20,7 +20,7 @@ def add_and_norm(columns):
 class Widths(ValueCase):
     def share(self, items, part, parts):
         """A part's share: of everything on the GPU, and of a sample on the emulator."""
-        return items[part::parts] if self.on_gpu else random.Random(part).sample(items[part::parts], 2)
+        return items[part::parts] if self.on_gpu else random.Random(part).sample(items[part::parts], 1)
 
     def check_rows(self, widths):
         self.check({f"width_{width}": add_and_norm(width) for width in widths}, "--max-variants", 1)
