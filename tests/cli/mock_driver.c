@@ -58,9 +58,9 @@ int cuMemAlloc_v2(unsigned long long *address, size_t bytes) {
   return bytes > MEMORY_BYTES ? OUT_OF_MEMORY : 0;
 }
 
-// Inputs and outputs then hold one number throughout, which is not what a norm makes of it.
+// Inputs and outputs then all hold one negative number, whose norm times its weight is positive.
 int cuMemcpyDtoHAsync_v2(void *to, unsigned long long from, size_t bytes) {
-  enum { EVERY_BYTE = 0x42 };
+  enum { EVERY_BYTE = 0xc2 };
   (void)from;
   memset(to, EVERY_BYTE, bytes);
   return mock_number("cuMemcpyDtoHAsync_v2", 0);
