@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { COMPARED_LETTERS = 64, SHORT_LIST = 8 };
+enum { COMPARED_LETTERS = 64, SHORT_LIST = 8, LETTERS_TO_A_SLIP = 3 };
 
 int word_index(const char *word, const char *const *words, int count) {
   for (int i = 0; i < count; i++) {
@@ -50,12 +50,24 @@ static int edit_distance(const char *a, const char *b) {
   return cost[rows][columns];
 }
 
-const char *word_suggestion(Arena *arena, const char *word, const char *const *words, int count) {
-  if (count == 0) return "";
+static int nearest_word(const char *word, const char *const *words, int count) {
   int nearest = 0;
   for (int i = 1; i < count; i++) {
     if (edit_distance(word, words[i]) < edit_distance(word, words[nearest])) nearest = i;
   }
+  return nearest;
+}
+
+const char *word_correction(Arena *arena, const char *word, const char *const *words, int count) {
+  if (count == 0) return "";
+  const char *nearest = words[nearest_word(word, words, count)];
+  const bool is_a_slip = edit_distance(word, nearest) <= (int)strlen(word) / LETTERS_TO_A_SLIP;
+  return is_a_slip ? arena_printf(arena, "; did you mean '%s'?", nearest) : "";
+}
+
+const char *word_suggestion(Arena *arena, const char *word, const char *const *words, int count) {
+  if (count == 0) return "";
+  const int nearest = nearest_word(word, words, count);
   const bool near = edit_distance(word, words[nearest]) <= (int)strlen(word) / 2;
   if (near) return arena_printf(arena, "; did you mean '%s'?", words[nearest]);
   if (count > SHORT_LIST) return arena_printf(arena, "; the nearest is '%s'", words[nearest]);

@@ -64,6 +64,8 @@ static void trace_back(const Trace *trace, NodeId id, double value, int steps_le
       case OP_FLOOR:
       case OP_CEIL:
       case OP_TRUNC:
+      case OP_NEAREST:
+      case OP_DETACH:
       case OP_MIN:
       case OP_MAX:
       case OP_ROUND:

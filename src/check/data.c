@@ -25,8 +25,7 @@ static bool wants_positive(const Routine *routine, int operand) {
     const Node node = graph_node(graph, id);
     const bool propagates = wanted[id] && (node.op == OP_ADD || node.op == OP_MUL || node.op == OP_ROUND);
     for (int i = 0; propagates && i < node_arity(node); i++) wanted[node.args[i]] = true;
-    if (node.op == OP_SQRT || node.op == OP_RSQRT || node.op == OP_LOG || node.op == OP_LOG2)
-      wanted[node.args[0]] = true;
+    if (OPERATIONS[node.op].wants_positive) wanted[node.args[0]] = true;
     if (node.op == OP_DIV) wanted[node.args[1]] = true;
     found |= wanted[id] && node.op == OP_INPUT && node.index == operand;
   }

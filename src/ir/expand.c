@@ -44,10 +44,20 @@ static NodeId expand_division(Graph *graph, Node node) {
   return graph_add(graph, node);
 }
 
+// A softmax, whether it is called or written out, needs no care for large results.
+static NodeId expand_exponential(Graph *graph, Node node) {
+  const Node power = graph_node(graph, node.args[0]);
+  if (power.op != OP_SUB) return graph_add(graph, node);
+  const Node top = graph_node(graph, power.args[1]);
+  if (top.op != OP_REDUCE_MAX || top.args[0] != power.args[0]) return graph_add(graph, node);
+  return graph_binary(graph, OP_EXP_BELOW, power.args[0], power.args[1]);
+}
+
 static NodeId expand_node(GraphCopy *copy, Node node) {
   Graph *graph = copy->to;
   if (node.op == OP_POW) return expand_power(graph, node);
   if (node.op == OP_DIV) return expand_division(graph, node);
+  if (node.op == OP_EXP) return expand_exponential(graph, node);
   if (node.op == OP_MUL && node.args[0] == node.args[1]) return graph_unary(graph, OP_SQUARE, node.args[0]);
   const Reducer *reducer = node_reducer(node);
   const bool reduces_one_value = reducer && graph_node(graph, node.args[0]).span == node.width;

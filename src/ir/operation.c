@@ -29,12 +29,19 @@ static double exp_fp64(const double *in) { return exp(in[0]); }
 static double exp2_fp64(const double *in) { return exp2(in[0]); }
 static double log_fp64(const double *in) { return log(in[0]); }
 static double log2_fp64(const double *in) { return log2(in[0]); }
+static double log1p_fp64(const double *in) { return log1p(in[0]); }
+static double expm1_fp64(const double *in) { return expm1(in[0]); }
+static double exp_below_fp64(const double *in) { return exp(in[0] - in[1]); }
+static double sin_fp64(const double *in) { return sin(in[0]); }
+static double cos_fp64(const double *in) { return cos(in[0]); }
 static double tanh_fp64(const double *in) { return tanh(in[0]); }
 static double erf_fp64(const double *in) { return erf(in[0]); }
 static double sigmoid_fp64(const double *in) { return 1 / (1 + exp(-in[0])); }
 static double floor_fp64(const double *in) { return floor(in[0]); }
 static double ceil_fp64(const double *in) { return ceil(in[0]); }
 static double trunc_fp64(const double *in) { return trunc(in[0]); }
+static double round_fp64(const double *in) { return nearbyint(in[0]); }
+static double fmax_fp64(const double *in) { return fmax(in[0], in[1]); }
 static double min_fp64(const double *in) { return minimum(in[0], in[1]); }
 static double max_fp64(const double *in) { return maximum(in[0], in[1]); }
 static double where_fp64(const double *in) { return in[0] != 0 ? in[1] : in[2]; }
@@ -49,8 +56,9 @@ static double same_fp64(const double *in) { return in[0]; }
 #define SIGN "((a > 0) - (a < 0))"
 #define HALF_IF_TIED "where(a == b, 0.5 * g, g)"
 #define SHARE_OF_PEAK "g / max(sum(peak, w), 1)"  // ties share it; a group with a NaN has no peak
-#define CENTRED "d = a - mean(a); s = rsqrt(mean(d ** 2) + b); "
-#define UNCENTRED "s = rsqrt(mean(a ** 2) + b); "
+#define CENTRED "d = a - mean(a, w); s = rsqrt(mean(d ** 2, w) + b); "
+#define UNCENTRED "s = rsqrt(mean(a ** 2, w) + b); "
+#define EXPONENTIALS "m = max(a, width=w); e = exp(a - m); s = sum(e, w); "
 #define BY_EPS "-0.5 * g * r * (s * s)"
 #define GELU_TANH "t = tanh(" SQRT_TWO_OVER_PI " * (a + 0.044715 * a ** 3)); "
 #define GELU_TANH_SLOPE "slope = " SQRT_TWO_OVER_PI " * (1 + 0.134145 * a ** 2); "  // of the argument of that tanh
@@ -61,6 +69,7 @@ static double same_fp64(const double *in) { return in[0]; }
 #define INFIX(symbol, precedence) .name = (symbol), .syntax = (precedence), .arity = 2
 #define FUNCTION(word, arguments) .name = (word), .syntax = SYNTAX_CALL, .arity = (arguments)
 #define REDUCTION(word) FUNCTION(word, 1), .reach = REACH_REDUCE, .takes_width = true, .keeps_zero = true
+#define NORM(word, arguments) FUNCTION(word, arguments), .reach = REACH_NORM, .takes_width = true
 #define UNWRITTEN(word, arguments) .name = (word), .syntax = SYNTAX_NONE, .arity = (arguments)
 
 // Kinks and ties follow PyTorch.
@@ -101,17 +110,25 @@ const Operation OPERATIONS[OP_COUNT] = {
     [OP_ABS] = {FUNCTION("abs", 1), .cuda = "abs", .value = abs_fp64, .rule = RULE_EVEN,
         .torch = "abs", .has_kink = true, .derivative = {"g * " SIGN}, .keeps_zero = true},
     [OP_SQRT] = {FUNCTION("sqrt", 1), .cuda = "sqrt", .value = sqrt_fp64, .rule = RULE_CORNERS,
-        .torch = "sqrt", .derivative = {"g / (2 * r)"}},
+        .torch = "sqrt", .wants_positive = true, .derivative = {"g / (2 * r)"}},
     [OP_RSQRT] = {FUNCTION("rsqrt", 1), .cuda = "rsqrt", .error = 4, .value = rsqrt_fp64, .rule = RULE_CORNERS,
-        .torch = "rsqrt", .derivative = {"g * (-0.5 * r ** 3)"}},
+        .torch = "rsqrt", .wants_positive = true, .derivative = {"g * (-0.5 * r ** 3)"}},
     [OP_EXP] = {FUNCTION("exp", 1), .cuda = "exp", .error = 8, .value = exp_fp64, .rule = RULE_CORNERS,
         .torch = "exp", .derivative = {"g * r"}},
     [OP_EXP2] = {FUNCTION("exp2", 1), .cuda = "exp2", .error = 6, .value = exp2_fp64, .rule = RULE_CORNERS,
         .torch = "exp2", .derivative = {"g * r * " LN_2}},
     [OP_LOG] = {FUNCTION("log", 1), .cuda = "log", .error = 8, .value = log_fp64, .rule = RULE_CORNERS,
-        .torch = "log", .derivative = {"g / a"}},
+        .torch = "log", .wants_positive = true, .derivative = {"g / a"}},
     [OP_LOG2] = {FUNCTION("log2", 1), .cuda = "log2", .error = 8, .value = log2_fp64, .rule = RULE_CORNERS,
-        .torch = "log2", .derivative = {"g / (a * " LN_2 ")"}},
+        .torch = "log2", .wants_positive = true, .derivative = {"g / (a * " LN_2 ")"}},
+    [OP_LOG1P] = {FUNCTION("log1p", 1), .cuda = "log1p", .error = 12, .value = log1p_fp64, .rule = RULE_CORNERS,
+        .torch = "log1p", .wants_positive = true, .derivative = {"g / (1 + a)"}},
+    [OP_EXPM1] = {FUNCTION("expm1", 1), .cuda = "expm1", .error = 16, .value = expm1_fp64, .rule = RULE_CORNERS,
+        .torch = "expm1", .derivative = {"g * exp(a)"}},
+    [OP_SIN] = {FUNCTION("sin", 1), .cuda = "sin", .error = 8, .value = sin_fp64, .rule = RULE_WAVE,
+        .torch = "sin", .derivative = {"g * cos(a)"}},
+    [OP_COS] = {FUNCTION("cos", 1), .cuda = "cos", .error = 8, .value = cos_fp64, .rule = RULE_WAVE,
+        .torch = "cos", .derivative = {"-(g * sin(a))"}},
     [OP_TANH] = {FUNCTION("tanh", 1), .cuda = "tanh", .error = 8, .value = tanh_fp64, .rule = RULE_CORNERS,
         .torch = "tanh", .derivative = {"g * (1 - r ** 2)"}},
     [OP_ERF] = {FUNCTION("erf", 1), .cuda = "erf", .error = 8, .value = erf_fp64, .rule = RULE_CORNERS,
@@ -126,12 +143,17 @@ const Operation OPERATIONS[OP_COUNT] = {
         .derivative = {GELU_TANH GELU_TANH_SLOPE "g * (0.5 + 0.5 * t + 0.5 * a * (1 - t ** 2) * slope)"}},
     [OP_RELU] = {FUNCTION("relu", 1), .expansion = "max(a, 0)",
         .derivative = {"where(a <= 0, 0, g)"}, .keeps_zero = true},
+    [OP_SOFTPLUS] = {FUNCTION("softplus", 1), .expansion = "max(a, 0) + log1p(exp(-abs(a)))",
+        .derivative = {"g * sigmoid(a)"}},
     [OP_FLOOR] = {FUNCTION("floor", 1), .cuda = "floor", .value = floor_fp64, .rule = RULE_CORNERS,
         .torch = "floor", .has_kink = true},
     [OP_CEIL] = {FUNCTION("ceil", 1), .cuda = "ceil", .value = ceil_fp64, .rule = RULE_CORNERS,
         .torch = "ceil", .has_kink = true},
     [OP_TRUNC] = {FUNCTION("trunc", 1), .cuda = "trunc", .value = trunc_fp64, .rule = RULE_CORNERS,
         .torch = "trunc", .has_kink = true},
+    [OP_NEAREST] = {FUNCTION("round", 1), .cuda = "round", .value = round_fp64, .rule = RULE_CORNERS,
+        .torch = "round", .has_kink = true},
+    [OP_SIGN] = {FUNCTION("sign", 1), .expansion = SIGN},
     [OP_MIN] = {FUNCTION("min", 2), .cuda = "minimum", .value = min_fp64, .rule = RULE_CORNERS,
         .torch = "minimum", .has_kink = true,
         .derivative = {"where(a > b, 0, " HALF_IF_TIED ")", "where(a < b, 0, " HALF_IF_TIED ")"}, .keeps_zero = true},
@@ -143,6 +165,8 @@ const Operation OPERATIONS[OP_COUNT] = {
                        "where(max(a > c, c < b), g, 0)"}, .keeps_zero = true},
     [OP_WHERE] = {FUNCTION("where", 3), .cuda = "where", .value = where_fp64, .rule = RULE_SELECT, .has_kink = true,
         .derivative = {NULL, "where(a, g, 0)", "where(a, 0, g)"}, .keeps_zero = true},
+    // It outlasts expansion, since PyTorch may differentiate the expanded graph.
+    [OP_DETACH] = {FUNCTION("detach", 1), .cuda = "same", .value = same_fp64, .rule = RULE_CORNERS, .torch = "detach"},
 
     // The reducers.
     [OP_SUM] = {REDUCTION("sum"), .torch = "sum", .derivative = {"g"},
@@ -162,22 +186,33 @@ const Operation OPERATIONS[OP_COUNT] = {
                                     .bound = REDUCTION_SELECTS}},
 
     [OP_MEAN] = {REDUCTION("mean"), .expansion = "sum(a, w) / n", .derivative = {"g / n"}},
+    // An infinite maximum makes the sum NaN, and is itself the result.
+    [OP_LOGSUMEXP] = {FUNCTION("logsumexp", 1), .reach = REACH_REDUCE, .takes_width = true,
+        .expansion = EXPONENTIALS "fmax(m + log(s), m)", .derivative = {"g * exp(a - r)"}},
     // Differentiating the parts of a norm would chain twice as many reductions.
-    [OP_LAYER_NORM] = {FUNCTION("layer_norm", 2), .reach = REACH_NORM, .expansion = CENTRED "d * s",
-        .derivative = {CENTRED "(g - mean(g) - d * (mean(g * d) * s * s)) * s", CENTRED BY_EPS}},
-    [OP_RMS_NORM] = {FUNCTION("rms_norm", 2), .reach = REACH_NORM, .expansion = UNCENTRED "a * s",
-        .derivative = {UNCENTRED "(g - a * (mean(g * a) * s * s)) * s", UNCENTRED BY_EPS}},
+    [OP_LAYER_NORM] = {NORM("layer_norm", 2), .expansion = CENTRED "d * s",
+        .derivative = {CENTRED "(g - mean(g, w) - d * (mean(g * d, w) * s * s)) * s", CENTRED BY_EPS}},
+    [OP_RMS_NORM] = {NORM("rms_norm", 2), .expansion = UNCENTRED "a * s",
+        .derivative = {UNCENTRED "(g - a * (mean(g * a, w) * s * s)) * s", UNCENTRED BY_EPS}},
+    [OP_SOFTMAX] = {NORM("softmax", 1), .expansion = EXPONENTIALS "e / s", .derivative = {"r * (g - sum(g * r, w))"}},
+    [OP_LOG_SOFTMAX] = {NORM("log_softmax", 1), .expansion = EXPONENTIALS "a - m - log(s)",
+        .derivative = {"g - softmax(a, w) * sum(g, w)"}},
     [OP_ROTATE_PAIRS] = {FUNCTION("rotate_pairs", 1), .reach = REACH_ROTATE, .expansion = "rotate_half(a, 2)",
         .derivative = {"-rotate_pairs(g)"}, .keeps_zero = true},
     [OP_ROTATE_HALF] = {FUNCTION("rotate_half", 1), .reach = REACH_ROTATE, .takes_width = true,
         .derivative = {"-rotate_half(g, w)"}, .keeps_zero = true},
 
-    [OP_ROUND] = {UNWRITTEN("round", 1), .derivative = {"g"}, .keeps_zero = true},
+    [OP_ROUND] = {UNWRITTEN("convert", 1), .derivative = {"g"}, .keeps_zero = true},
     // What expansion and differentiation make.
     [OP_SQUARE] = {UNWRITTEN("square", 1), .cuda = "square", .value = square_fp64, .rule = RULE_EVEN, .torch = "square"},
     [OP_DIV_BY_RECIPROCAL] = {UNWRITTEN("divide_by_reciprocal", 3), .cuda = "times_reciprocal",
         .value = div_fp64},
     [OP_SPREAD] = {UNWRITTEN("spread", 1), .cuda = "same", .value = same_fp64, .rule = RULE_CORNERS},
+    // Its error also covers each rescaling of a sum that is gathered before the maximum is known.
+    [OP_EXP_BELOW] = {UNWRITTEN("exp_below", 2), .cuda = "exp_below", .error = 40, .error_per_octave = 4,
+        .value = exp_below_fp64, .rule = RULE_CORNERS},
+    [OP_FMAX] = {UNWRITTEN("fmax", 2), .cuda = "maximum_number", .value = fmax_fp64, .rule = RULE_CORNERS,
+        .torch = "fmax"},
 };
 // clang-format on
 

@@ -28,6 +28,10 @@ typedef enum {
   OP_EXP2,
   OP_LOG,
   OP_LOG2,
+  OP_LOG1P,
+  OP_EXPM1,
+  OP_SIN,
+  OP_COS,
   OP_TANH,
   OP_ERF,
   OP_SIGMOID,
@@ -35,30 +39,42 @@ typedef enum {
   OP_GELU,
   OP_GELU_TANH,
   OP_RELU,
+  OP_SOFTPLUS,
   OP_FLOOR,
   OP_CEIL,
   OP_TRUNC,
+  OP_NEAREST,
+  OP_SIGN,
   OP_MIN,
   OP_MAX,
   OP_CLAMP,
   OP_WHERE,
+  OP_DETACH,
   OP_SUM,
   OP_MEAN,
   OP_AMAX,
   OP_REDUCE_MIN,
   OP_REDUCE_MAX,
+  OP_LOGSUMEXP,
   OP_LAYER_NORM,
   OP_RMS_NORM,
+  OP_SOFTMAX,
+  OP_LOG_SOFTMAX,
   OP_ROTATE_PAIRS,
   OP_ROTATE_HALF,
   OP_ROUND,  // to a dtype, whose name it is written as
   OP_SQUARE,
   OP_DIV_BY_RECIPROCAL,  // a / b, computed as a * c, where c is 1 / b
   OP_SPREAD,             // the same value, repeated to a finer span
+  OP_EXP_BELOW,          // exp(a - b), where b is the max of a
+  OP_FMAX,               // the larger, or the one that is not NaN
   OP_COUNT
 } Opcode;
 
 enum { MAX_ARITY = 3 };
+
+// The one constant that has a name. A user's own name comes first.
+#define INFINITY_NAME "inf"
 
 // How a formula writes it. Operators come in order of Python's precedence, loosest first.
 typedef enum {
@@ -76,7 +92,7 @@ typedef enum {
   REACH_ELEMENT,
   REACH_REDUCE,  // those of its row or group; one value comes out for each
   REACH_ROTATE,  // a partner in its row or group
-  REACH_NORM,    // the whole row; one value comes out a column
+  REACH_NORM,    // those of its row or group; one value comes out a column
 } Reach;
 
 // How the reference turns intervals of arguments into an interval of results.
@@ -85,6 +101,7 @@ typedef enum {
   RULE_CORNERS,   // monotonic in each argument, so the extremes are at the corners
   RULE_EVEN,      // the same, but for a minimum of zero at zero
   RULE_QUOTIENT,  // the same, away from a divisor of zero
+  RULE_WAVE,      // the same, between a crest of 1 and a trough of -1
   RULE_EQUALITY,
   RULE_SELECT,
 } Rule;
@@ -113,7 +130,8 @@ typedef struct {
 // by an `expansion` into others, which happens before a kernel or the reference sees it.
 //
 // Expansions and derivatives are formulas, with `;` between their steps. They call the arguments a, b and c, the
-// result r, its gradient g, the group width w and the number of values reduced n.
+// result r, its gradient g, the group width w and the number of values reduced n. They may also call the operations
+// that a user cannot write.
 typedef struct {
   const char *name;  // keys are hashed from it, so it never changes
   Syntax syntax;
@@ -123,10 +141,12 @@ typedef struct {
 
   const char *cuda;                   // a device function in templates/
   int error;                          // of `cuda`, in units of 2^-24; 0 if it rounds correctly
+  int error_per_octave;               // more of those units for each halving of a result below 1
   double (*value)(const double *in);  // in fp64
   Rule rule;
   const Reducer *reducer;
   const char *expansion;
+  bool wants_positive;  // it has no finite value, or no finite slope, for some arguments that are not positive
 
   // For Python, which sees only expanded graphs.
   const char *torch;  // the function of `torch` that does the same or, for a reducer, joins its terms along an axis

@@ -6,13 +6,15 @@
 
 static bool has_finite_slope(const Routine *written, Node node, const Sign *signs) {
   const Node second = node_arity(node) > 1 ? graph_node(&written->graph, node.args[1]) : node;
+  if (OPERATIONS[node.op].wants_positive) return signs[node.args[0]] == SIGN_POSITIVE;
   switch (node.op) {
     case OP_EXP:
-    case OP_EXP2: return false;
-    case OP_SQRT:
-    case OP_RSQRT:
-    case OP_LOG:
-    case OP_LOG2: return signs[node.args[0]] == SIGN_POSITIVE;
+    case OP_EXP2:
+    case OP_EXPM1:
+    // A row of these may be masked whole, with -inf.
+    case OP_SOFTMAX:
+    case OP_LOG_SOFTMAX:
+    case OP_LOGSUMEXP: return false;
     case OP_DIV: return signs[node.args[1]] == SIGN_POSITIVE;
     case OP_POW:
       return signs[node.args[0]] == SIGN_POSITIVE ||

@@ -68,6 +68,14 @@ static Opcode find_function(const char *name) {
   return OP_COUNT;
 }
 
+// One that only the operation table's formulas may call, or OP_COUNT.
+static Opcode find_unwritten(const char *name) {
+  for (Opcode op = 0; op < OP_COUNT; op++) {
+    if (OPERATIONS[op].syntax == SYNTAX_NONE && strcmp(name, OPERATIONS[op].name) == 0) return op;
+  }
+  return OP_COUNT;
+}
+
 static bool is_function_name(const char *name) { return find_function(name) != OP_COUNT; }
 
 static bool point_at(Parser *parser, const char *place) {
@@ -115,13 +123,21 @@ static Opcode peek_operator(Parser *parser) {
 
 static Node node_of(const Parser *parser, Value value) { return graph_node(parser->scope->graph, value.node); }
 
+static bool has_infinite_argument(const Graph *graph, Node node) {
+  for (int i = 0; i < node_arity(node); i++) {
+    if (isinf(graph_node(graph, node.args[i]).constant)) return true;
+  }
+  return false;
+}
+
 // Makes `value` this node, within the limits on a user's formula.
 static bool add_node(Parser *parser, Node node, const char *place, Value *value) {
   value->node = graph_add(parser->scope->graph, node);
   value->rounded_to = node.op == OP_ROUND ? node.index : NOT_ROUNDED;
   if (parser->scope->internal) return true;
   const Node made = node_of(parser, *value);
-  if (made.op == OP_CONSTANT && !(fabs(made.constant) <= FLT_MAX)) {
+  const bool comes_from_inf = isinf(made.constant) && has_infinite_argument(parser->scope->graph, node);
+  if (made.op == OP_CONSTANT && !(fabs(made.constant) <= FLT_MAX) && !comes_from_inf) {
     return REFUSE(parser, place, "this comes to %g, which is no finite fp32 number", made.constant);
   }
   if (node_arity(node) > 0 && ++parser->scope->operations > MAX_OPERATIONS) {
@@ -175,7 +191,7 @@ static bool read_function_name(Parser *parser, const char **name, const char *pl
   if (index < 0) {
     return REFUSE(parser, place, "unknown function '%.80s'%s", *name,
                   strcmp(*name, "pow") == 0 ? "; a power is a ** 2"
-                                            : word_suggestion(parser->arena, *name, names.items, names.count));
+                                            : word_correction(parser->arena, *name, names.items, names.count));
   }
   *name = names.items[index];
   return true;
@@ -243,15 +259,18 @@ static bool check_spans(Parser *parser, const Operation *operation, const Value 
   const bool needs_columns = operation->reach == REACH_ROTATE || operation->reach == REACH_NORM;
   if (needs_columns && node_of(parser, arguments[0]).span != SPAN_COLUMN)
     return REFUSE(parser, arguments[0].start, "%s needs a value for each column", operation->name);
-  if (operation->reach != REACH_NORM) return true;
+  if (operation->reach != REACH_NORM || operation->arity == 1) return true;
   const Node eps = node_of(parser, arguments[1]);
   if (eps.span != SPAN_ROW) return REFUSE(parser, arguments[1].start, "eps must be the same along the row");
   return eps.constant >= 0 || REFUSE(parser, arguments[1].start, "eps must not be negative");
 }
 
 static bool parse_call(Parser *parser, const char *name, Value *value) {
-  if (!read_function_name(parser, &name, value->start)) return false;
-  Node node = {.op = find_function(name)};
+  Node node = {.op = parser->scope->internal ? find_unwritten(name) : OP_COUNT};
+  if (node.op == OP_COUNT) {
+    if (!read_function_name(parser, &name, value->start)) return false;
+    node.op = find_function(name);
+  }
   if (node.op == OP_INDEX) return parse_index(parser, value);
   if (node.op == OP_ROUND) node.index = find_rounding(name);
   CallArguments given = {0};
@@ -273,6 +292,11 @@ static bool look_up(Parser *parser, const char *name, Value *value) {
   }
   if (find_dim(scope, name) >= 0) {
     return add_node(parser, (Node){.op = OP_SIZE, .index = find_dim(scope, name)}, value->start, value);
+  }
+  if (strcasecmp(name, INFINITY_NAME) == 0) {
+    value->node = graph_constant(scope->graph, INFINITY);
+    value->rounded_to = NOT_ROUNDED;
+    return true;
   }
   if (is_function_name(name)) return REFUSE(parser, value->start, "%s is a function: write %s(...)", name, name);
   Strings names = {0};

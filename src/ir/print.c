@@ -74,10 +74,18 @@ Strings print_formula(Arena *arena, const Graph *graph, const FormulaNames *name
   Expression *printed = NEW(arena, Expression, graph->nodes.count);
   Strings lines = {0};
   int temporaries = 0;
+  // An output may take infinity's name, so that constant is then saved before any is assigned.
+  const bool hides_infinity = word_index(INFINITY_NAME, names->operands, names->operand_count) >= 0;
+  for (NodeId id = 0; hides_infinity && id < graph->nodes.count; id++) {
+    const Node node = graph_node(graph, id);
+    if (!uses[id] || !isinf(node.constant)) continue;
+    printed[id] = atom(temporary(arena, graph, names, &temporaries));
+    *PUSH(arena, &lines) = arena_printf(arena, "%s = %s", printed[id].text, number_text(arena, node.constant));
+  }
   for (NodeId id = 0; id < graph->nodes.count; id++) {
     if (!uses[id]) continue;
     const Node node = graph_node(graph, id);
-    printed[id] = express(arena, node, printed, names);
+    if (!printed[id].text) printed[id] = express(arena, node, printed, names);
     bool named = node_arity(node) == 0;
     for (int i = 0; i < names->operand_count; i++) {
       if (names->outputs[i] != id) continue;

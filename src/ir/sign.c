@@ -29,6 +29,7 @@ static Sign sign_of(const Graph *graph, Node node, Sign a, Sign b) {
       return fmod(graph_node(graph, node.args[1]).constant, 2) == 0 ? SIGN_NOT_NEGATIVE : weaker(a, SIGN_NOT_NEGATIVE);
     case OP_MEAN:
     case OP_ROUND: return weaker(a, SIGN_NOT_NEGATIVE);
+    case OP_DETACH:
     case OP_SPREAD: return a;
     case OP_ABS:
     case OP_RELU:
@@ -38,6 +39,9 @@ static Sign sign_of(const Graph *graph, Node node, Sign a, Sign b) {
     case OP_RSQRT:
     case OP_EXP:
     case OP_EXP2:
+    case OP_EXP_BELOW:
+    case OP_SOFTMAX:
+    case OP_SOFTPLUS:
     case OP_SIGMOID: return SIGN_NOT_NEGATIVE;
     default: return SIGN_UNKNOWN;
   }

@@ -27,16 +27,18 @@ static Bound with_rounding(Bound bound) {
 Bound bound_of(double value) { return with_rounding((Bound){.value = value, .low = value, .high = value}); }
 
 // Away from zero or towards it. Functions may flush what is subnormal.
-static double stretched(double end, bool outwards, int units) {
+static double stretched(double end, bool outwards, const Operation *function) {
   if (end == 0 || !isfinite(end)) return end;
   if (fabs(end) < 2 * FLT_MIN) return copysign(outwards ? 4 * FLT_MIN : 0, end);
+  int units = function->error;
+  if (function->error_per_octave > 0 && fabs(end) < 1) units -= function->error_per_octave * ilogb(end);
   return end * (outwards ? 1 + units * UNIT_ROUNDOFF : 1 - units * UNIT_ROUNDOFF);
 }
 
-static Bound widened(Bound bound, int units) {
+static Bound widened(Bound bound, const Operation *function) {
   return (Bound){.value = bound.value,
-                 .low = stretched(bound.low, bound.low < 0, units),
-                 .high = stretched(bound.high, bound.high > 0, units)};
+                 .low = stretched(bound.low, bound.low < 0, function),
+                 .high = stretched(bound.high, bound.high > 0, function)};
 }
 
 Bound bound_round(Dtype dtype, Bound bound) {
@@ -84,6 +86,17 @@ static Bound select_between(const Bound *in, double value) {
   return (Bound){.value = value, .low = lower(in[1].low, in[2].low), .high = higher(in[1].high, in[2].high)};
 }
 
+// Within less than half a period, a slope that changes its sign has passed one crest or one trough.
+static Bound with_turning_points(Opcode op, Bound angle, Bound ends) {
+  if (is_point(angle) || !bound_is_number(ends)) return ends;
+  const bool is_wide = angle.high - angle.low >= M_PI;
+  const double first_slope = op == OP_SIN ? cos(angle.low) : -sin(angle.low);
+  const double last_slope = op == OP_SIN ? cos(angle.high) : -sin(angle.high);
+  if (is_wide || (first_slope >= 0 && last_slope <= 0)) ends.high = 1;
+  if (is_wide || (first_slope <= 0 && last_slope >= 0)) ends.low = -1;
+  return ends;
+}
+
 // Powers of two go through exp2 and log2 exactly.
 static bool is_exact_power(Opcode op, Bound argument, Bound result) {
   if ((op != OP_EXP2 && op != OP_LOG2) || !is_point(argument)) return false;
@@ -110,6 +123,7 @@ Bound bound_apply(Node node, const Bound *arguments) {
     case RULE_QUOTIENT:
       if (may_be_zero(arguments[1]) && !is_point(arguments[1]) && !isnan(result.low)) return anything(value);
       break;
+    case RULE_WAVE: result = with_turning_points(node.op, arguments[0], result); break;
     case RULE_EQUALITY: {
       const bool may_be_equal = arguments[0].low <= arguments[1].high && arguments[1].low <= arguments[0].high;
       return may_be_equal && !(is_point(arguments[0]) && is_point(arguments[1])) ? either_truth(value) : result;
@@ -118,8 +132,7 @@ Bound bound_apply(Node node, const Bound *arguments) {
     case RULE_CORNERS:
     case RULE_SELECT: break;
   }
-  if (operation->error > 0 && !is_exact_power(node.op, arguments[0], result))
-    result = widened(result, operation->error);
+  if (operation->error > 0 && !is_exact_power(node.op, arguments[0], result)) result = widened(result, operation);
   return with_rounding(result);
 }
 

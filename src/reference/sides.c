@@ -7,7 +7,7 @@ static const double NEAR_LIMIT = 0.01;
 
 Sides sides_of(Node node) {
   if (node.op == OP_ROUND) return DTYPES[node.index].exponent_bits == 0 ? FIRST_SIDE : 0;
-  if (node.op == OP_SQRT || node.op == OP_RSQRT || node.op == OP_LOG || node.op == OP_LOG2) return FIRST_SIDE;
+  if (OPERATIONS[node.op].wants_positive) return FIRST_SIDE;
   const bool chooses = node.op == OP_WHERE || node.op == OP_MIN || node.op == OP_MAX || node.op == OP_ABS;
   return chooses || OPERATIONS[node.op].syntax == SYNTAX_COMPARISON ? FIRST_SIDE | SECOND_SIDE : 0;
 }
@@ -27,7 +27,8 @@ static Sides by_order(Bound a, Bound b) {
 }
 
 Sides sides_taken(Node node, const Bound *arguments, Bound result) {
-  if (!is_finite(result)) return 0;
+  const bool masks = node.op == OP_WHERE && result.high == -INFINITY;  // as ahead of a softmax
+  if (!is_finite(result) && !masks) return 0;
   if (sides_of(node) == FIRST_SIDE) return is_finite(arguments[0]) ? FIRST_SIDE : 0;
   switch (node.op) {
     case OP_WHERE: return by_truth(arguments[0]);

@@ -43,6 +43,33 @@ __device__ __forceinline__ float exp(float a) {
   return mul(exp2_approx(power), fma(lost, LN_2, 1));
 }
 
+// exp(a - top), where `a` is not much above `top`. Rounding costs more the further below it is, where it counts for
+// less.
+__device__ __forceinline__ float exp_below(float a, float top) {
+  return exp2_approx_flushing(mul(sub(a, top), LOG2_E));
+}
+
+template <int N>
+constexpr double RECIPROCAL_OF_FACTORIAL = RECIPROCAL_OF_FACTORIAL<N - 1> / N;
+template <>
+constexpr double RECIPROCAL_OF_FACTORIAL<0> = 1;
+
+// The terms of an exponential's series from FIRST to LAST in steps of STEP, with x^0, x^1 and so on for their powers.
+template <int FIRST, int LAST, int STEP>
+__device__ __forceinline__ float series(float x) {
+  constexpr float COEFFICIENT = RECIPROCAL_OF_FACTORIAL<FIRST>;
+  if constexpr (FIRST == LAST) {
+    return COEFFICIENT;
+  } else {
+    return fma(series<FIRST + STEP, LAST, STEP>(x), x, COEFFICIENT);
+  }
+}
+
+// Near zero the subtraction would cancel.
+__device__ __forceinline__ float expm1(float a) {
+  return abs(a) < 1 ? fma(square(a), series<2, 11, 1>(a), a) : sub(exp(a), 1);
+}
+
 // The whole part goes straight into the exponent, in two halves so that each is a normal number.
 __device__ __forceinline__ float exp2(float a) {
   a = clamp(a, -160, 130);  // beyond these it is 0 or infinite
@@ -68,6 +95,12 @@ __device__ __forceinline__ float scaled_log(float a, float per_octave, float per
 
 __device__ __forceinline__ float log(float a) { return scaled_log(a, LN_2, 1); }
 __device__ __forceinline__ float log2(float a) { return scaled_log(a, 1, LOG2_E); }
+// What adding 1 loses is put back, along the logarithm's slope.
+__device__ __forceinline__ float log1p(float a) {
+  const float sum = add(a, 1), lost = sub(a, sub(sum, 1));
+  return lost == 0 || sum == float_of(INFINITY_BITS) ? log(sum) : add(log(sum), divide(lost, sum));
+}
+
 // As in exp, what the power loses by rounding is put back. Beside 1, an exponential that is subnormal counts for
 // nothing.
 __device__ __forceinline__ float sigmoid(float a) {

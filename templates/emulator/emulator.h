@@ -42,6 +42,7 @@ inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float minimum(float a, float b) { return a != a || a < b || (a == b && bits_of(a) >> 31) ? a : b; }
 inline float minimum_number(float a, float b) { return a != a ? b : b != b ? a : minimum(a, b); }
 inline float maximum(float a, float b) { return -minimum(-a, -b); }
+inline float maximum_number(float a, float b) { return -minimum_number(-a, -b); }
 inline float less(float a, float b) { return a < b ? 1 : 0; }
 inline float less_equal(float a, float b) { return a <= b ? 1 : 0; }
 inline float equal(float a, float b) { return a == b ? 1 : 0; }
@@ -55,6 +56,7 @@ inline float rcp_approx(float a) { return a > 0x1p126F ? 0 : 1 / a; }
 inline float floor(float a) { return __builtin_floorf(a); }
 inline float ceil(float a) { return __builtin_ceilf(a); }
 inline float trunc(float a) { return __builtin_truncf(a); }
+inline float round(float a) { return __builtin_rintf(a); }
 inline float erf(float a) { return __builtin_erff(a); }
 inline double widen(float a) { return a; }
 inline float narrow(double a) { return static_cast<float>(a); }

@@ -19,6 +19,7 @@ _SPELT_OUT: dict[str, Callable[..., torch.Tensor]] = {
     "where": lambda condition, a, b: torch.where(condition != 0, a, b),
     "divide_by_reciprocal": lambda a, b, _: a / b,
     "spread": lambda a: a,
+    "exp_below": lambda a, top: (a - top).exp(),
 }
 
 

@@ -26,7 +26,7 @@ def spellings(operation):
         by_syntax = {"none": [], "infix": [f"a {name} b"], "prefix": [f"{name}a"], "power": ["a ** 3", "a ** 0"]}
         return by_syntax[operation["syntax"]]
     if operation["reach"] == "norm":
-        return [f"{name}(a, 0.25)"]
+        arguments = arguments.replace("b", "0.25")
     calls = [f"{name}({arguments})"]
     if operation["takes_width"]:
         calls.append(f"{name}({arguments}, width={GROUP})")
@@ -40,11 +40,11 @@ BATCHES = range(math.ceil(len(EXPRESSIONS) / OUTPUTS_IN_A_SPEC))
 
 
 def rows(seed):
-    """Mixed, positive and negative; then with many ties; then with a NaN, and with each infinity."""
+    """Mixed, positive and negative; then with many ties; then with a NaN, with each infinity, and all -inf."""
     mixed = noise(COLUMNS, seed)
     sizes = [abs(value) + 0.125 for value in mixed]
     finite = [mixed, sizes, [-size for size in sizes], [round(value) + 0.5 for value in mixed]]
-    return finite + [[*mixed[1:], last] for last in (math.nan, math.inf, -math.inf)]
+    return finite + [[*mixed[1:], last] for last in (math.nan, math.inf, -math.inf)] + [[-math.inf] * COLUMNS]
 
 
 def spec_of(outputs, dtypes):
@@ -90,6 +90,9 @@ def meanings():
     def reduction(function):
         return lambda value, width=None: function(value.unflatten(-1, (-1, width or value.size(-1))), -1)
 
+    def in_groups(function):
+        return lambda value, *rest, width=COLUMNS: function(value.unflatten(-1, (-1, width)), *rest).flatten(-2)
+
     def by_arity(of_one, of_two):
         return lambda *values, **width: of_one(*values, **width) if len(values) == 1 else of_two(*values)
 
@@ -105,8 +108,11 @@ def meanings():
         "amax": reduction(lambda groups, axis: groups.abs().amax(axis)),
         "min": by_arity(reduction(torch.amin), torch.minimum),
         "max": by_arity(reduction(torch.amax), torch.maximum),
-        "layer_norm": lambda value, eps: functional.layer_norm(value, [COLUMNS], eps=eps),
-        "rms_norm": lambda value, eps: functional.rms_norm(value, [COLUMNS], eps=eps),
+        "logsumexp": reduction(torch.logsumexp),
+        "softmax": in_groups(lambda groups: groups.softmax(-1)),
+        "log_softmax": in_groups(lambda groups: groups.log_softmax(-1)),
+        "layer_norm": in_groups(lambda groups, eps: functional.layer_norm(groups, groups.shape[-1:], eps=eps)),
+        "rms_norm": in_groups(lambda groups, eps: functional.rms_norm(groups, groups.shape[-1:], eps=eps)),
         "rotate_half": rotate_half,
         "rotate_pairs": lambda value: rotate_half(value, width=2),
     }

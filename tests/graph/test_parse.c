@@ -76,6 +76,9 @@ TEST(constants_come_to_what_python_gives) {
                {"1 < 2", 1},
                {"1 > 2", 0},
                {"1_000", 1000},
+               {"-inf", -INFINITY},
+               {"2 * Inf + 1", INFINITY},
+               {"round(2.5) + round(-3.5)", -2},
                {"1_0.2_5e-0_1", 1.025},
                {"00 + 01.5 + 0x1e+1", 32.5}};
   Scope *scope = new_scope();
@@ -104,6 +107,11 @@ TEST(errors_point_at_their_column) {
       {"y = a @b", "expected an operator"},
       {"y = a * @bb", "did you mean 'b'?"},
       {"y = @sqr(a)", "did you mean 'sqrt'?"},
+      {"y = @softmx(a)", "did you mean 'softmax'?"},
+      {"y = @acosh(a)", "unknown function 'acosh'\n"},
+      {"y = @fmax(a, b)", "unknown function"},
+      {"y = a + (inf @- inf)", "no finite fp32"},
+      {"y = softmax(@r)", "each column"},
       {"y = @tanh", "is a function"},
       {"y = @clamp(a, b)", "takes 3 arguments"},
       {"y = @min(a, b, c)", "takes 1 or 2 arguments"},

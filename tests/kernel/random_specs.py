@@ -52,6 +52,14 @@ STEPS = [
     "{a} + rotate_half({a} * {b}, {e})",
     "{a} + index({dim}) / {dim} + {b}",
     "where(index(D) < D / 3, {a}, {b} + 1)",
+    "sin({a}) * {b} + cos({a} * 100) * {c}",
+    "log1p(abs({a})) * {b} + expm1(min({c}, 1))",
+    "softplus({a}) + round({b}) * sign({c})",
+    "{a} * detach({a} + {b}) / 4",
+    "softmax(tanh({a})) * D * {b} + softmax({a}, width={w})",
+    "log_softmax({a}) + logsumexp({a} * {b}) + logsumexp({a}, {w})",
+    "{a} + softmax(where(index(D) < D / 3, -inf, {a}))",
+    "rms_norm({a}, 1e-2, width={w}) + layer_norm({a} + x, 0.1, width={v})",
 ]
 SIDE_STEPS = ["amax({a}, {w})", "sum(abs({a}), {w}) + 1", "mean({a} * {a})", "amax({a}) + 1", "{a} + {b}"]
 STEPS_IN_A_FORMULA = 4

@@ -27,6 +27,13 @@ FAMILIES = {
         "tanh(x)": math.tanh,
         "sigmoid(x)": sigmoid,
     },
+    "near_zero_and_waves": {
+        "log1p(x)": math.log1p,
+        "expm1(x)": math.expm1,
+        "softplus(x)": lambda x: x if x > 40 else math.log1p(math.exp(x)),
+        "sin(x)": math.sin,
+        "cos(x)": math.cos,
+    },
     "activations": {
         "relu(x)": lambda x: max(x, 0),
         "silu(x)": lambda x: x * sigmoid(x),
@@ -47,6 +54,8 @@ FAMILIES = {
         "floor(x)": math.floor,
         "ceil(x)": math.ceil,
         "trunc(x)": math.trunc,
+        "round(x)": round,
+        "sign(x)": lambda x: (x > 0) - (x < 0),
         "min(x, 1)": lambda x: min(x, 1),
         "max(-1, x)": lambda x: max(-1, x),
         "clamp(x, -0.5, 2)": lambda x: min(max(x, -0.5), 2),
@@ -59,6 +68,8 @@ FAMILIES = {
 # Where an implementation changes method, overflows or underflows.
 BRANCH_POINTS = [0.5, 0.8, 1, 2, math.sqrt(0.5), math.sqrt(2), 9.011, 87.33654, 88.72284, 100, 103.9721, 110]
 BRANCH_POINTS += [126, 127, 128, 130, 149, 150, 160, 2**23, 2**24, 2**31, SMALLEST_NORMAL]
+# Where sin or cos is nearest zero, so that reducing the angle must lose nothing.
+BRANCH_POINTS += [turns * math.pi / 2 for turns in [1, 2, 3, 161, 322, 33433, 636619]] + [2**20, 16367173 * 2.0**72]
 
 nan, inf = math.nan, math.inf
 SPECIAL_VALUES = [nan, inf, -inf, 0.0, -1.0]
@@ -69,6 +80,11 @@ AT_SPECIAL_VALUES = {
     "log2(x)": [nan, inf, nan, -inf, nan],
     "sqrt(x)": [nan, inf, nan, 0, nan],
     "rsqrt(x)": [nan, 0, nan, inf, nan],
+    "log1p(x)": [nan, inf, nan, 0, -inf],
+    "expm1(x)": [nan, inf, -1, 0, math.expm1(-1)],
+    "softplus(x)": [nan, inf, 0, math.log(2), math.log1p(1 / math.e)],
+    "sin(x)": [nan, nan, nan, 0, math.sin(-1)],
+    "cos(x)": [nan, nan, nan, 1, math.cos(-1)],
     "tanh(x)": [nan, 1, -1, 0, math.tanh(-1)],
     "sigmoid(x)": [nan, 1, 0, 0.5, sigmoid(-1)],
     "relu(x)": [nan, inf, 0, 0, 0],
