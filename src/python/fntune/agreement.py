@@ -37,6 +37,11 @@ class Blank:
     device: torch.device
     requires_grad: bool = False
     index_range: int = 0  # of an index, whose values are then distinct for as long as they can be
+    values: torch.Tensor | None = None  # where random ones would not be valid
+
+    @classmethod
+    def holding(cls, tensor: torch.Tensor) -> "Blank":
+        return cls(tensor.shape, tensor.dtype, tensor.device, values=tensor.to("cpu", copy=True))
 
     @classmethod
     def like(cls, tensor: torch.Tensor) -> "Blank":
@@ -44,6 +49,8 @@ class Blank:
 
     def draw(self, generator: torch.Generator) -> torch.Tensor:
         """Off centre, so that a layer norm cannot pass for an RMS norm."""
+        if self.values is not None:
+            return self.values.to(self.device, copy=True)
         if self.index_range:
             order = torch.randperm(self.index_range, generator=generator, device=generator.device)
             places = torch.arange(math.prod(self.shape), device=order.device) % self.index_range

@@ -80,11 +80,15 @@ def entries_of(layout: str) -> list[str]:
     return layout.strip("[]").split(",")
 
 
+def dims_of(spec: Mapping[str, Any]) -> tuple[int, ...]:
+    """The sizes of its shape, without the lengths of its tables."""
+    return tuple(spec["sizes"][name] for name in entries_of(spec["shape"]))
+
+
 def fixed_sizes(spec: Mapping[str, Any]) -> dict[str, int]:
     """Those that its kernels are compiled for."""
-    row = (
-        [entry.partition("/")[0] for entry in entries_of(spec["over"])] if "over" in spec else list(spec["sizes"])[-1:]
-    )
+    shape = entries_of(spec["shape"])
+    row = [entry.partition("/")[0] for entry in entries_of(spec["over"])] if "over" in spec else shape[-1:]
     return {name: spec["sizes"][name] for name in row if name not in entries_of(spec.get("free", ""))}
 
 
@@ -99,17 +103,18 @@ class Family:
             runner.kernels_for = functools.partial(self._kernels_for, direction)
 
     def spec_at(self, dims: Sequence[int]) -> dict[str, Any]:
-        return {**self.spec, "sizes": dict(zip(self.spec["sizes"], dims, strict=True))}
+        return {**self.spec, "sizes": self.spec["sizes"] | dict(zip(self.op.description.dims, dims, strict=True))}
 
     def extent_at(self, dims: Sequence[int]) -> _Extent:
         over = self.op.description.over
         tensors = [operand for operand in self.op.description.operands if not operand.is_scalar]
-        size = sum(math.prod(entry_sizes(each, Sizes(dims))) * each.dtype.itemsize for each in tensors)
+        sizes = Sizes(dims, picked=[1] * len(self.op.description.picked_dims))
+        size = sum(math.prod(entry_sizes(each, sizes)) * each.dtype.itemsize for each in tensors)
         row = math.prod(dims[dim] for dim in over.dims or [-1]) // max(1, over.runs)
         return _Extent(max(1, size), max(1, row))
 
     def has_point(self, sizes: Mapping[str, int]) -> bool:
-        return len(sizes) == len(self.spec["sizes"]) and fixed_sizes(self.spec).items() <= sizes.items()
+        return sizes.keys() == self.spec["sizes"].keys() and fixed_sizes(self.spec).items() <= sizes.items()
 
     def serves(self, dims: Sequence[int], target: Target) -> bool:
         return bool(self._suitable(self.extent_at(dims), target))
@@ -146,7 +151,7 @@ _founding = threading.Lock()
 def family_of(spec: Mapping[str, Any], search: Search) -> Family:
     """`spec` has one point, and a name that it shares with just the specs that differ in free sizes or backward."""
     # With no trace of this call's sizes, the op has the same name in each run, as torch.compile's caches need.
-    general = {**spec, "sizes": dict.fromkeys(spec["sizes"], 1) | fixed_sizes(spec)}
+    general = {**spec, "sizes": spec["sizes"] | dict.fromkeys(entries_of(spec["shape"]), 1) | fixed_sizes(spec)}
     key = json.dumps(general)
     with _founding:
         if key not in _families:
@@ -208,10 +213,10 @@ def choose_points(
             continue
         candidates = []
         for winner in winners:
-            is_quick, dims = winner["us"] is None, tuple(winner["sizes"].values())
             is_ours = (winner["name"], winner["pass"], winner["cache"]) == (family.spec["name"], "forward", "cold")
             if not is_ours or not family.has_point(winner["sizes"]):
                 continue
+            is_quick, dims = winner["us"] is None, tuple(winner["sizes"][name] for name in family.op.description.dims)
             if family.extent_at(dims).serves(size, target) and not (is_quick and family.search.effort == "full"):
                 candidates.append((is_quick, family.extent_at(dims).remoteness(size), dims))
         if candidates:

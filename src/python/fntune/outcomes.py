@@ -17,7 +17,7 @@ class Outcome:
         names = ", ".join(name or "the model itself" for name in self.modules or self.norms)
         if self.spec is None:
             return f"left  {names}: {self.reason}"
-        sizes = "x".join(map(str, self.spec["sizes"].values()))
+        sizes = "x".join(str(size) for name, size in self.spec["sizes"].items() if name in self.spec["shape"])
         heading = f"fused {names} ({sizes}{', with backward' if 'backward' in self.spec else ''})"
         return "\n        ".join([heading, *self.spec["formula"]])
 

@@ -12,7 +12,7 @@ from .nodes import argument, example, is_tensor, label_of, name_of, storage_of, 
 
 _ASSIGNMENTS = {"setitem", "delitem", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "imatmul"}
 _ASSIGNMENTS |= {"iand", "ior", "ixor", "ilshift", "irshift"}
-_QUIET_WRITERS = {"batch_norm", "native_batch_norm", "instance_norm", "embedding", "embedding_bag"}
+_QUIET_WRITERS = {"batch_norm", "native_batch_norm", "instance_norm", "embedding_bag"}
 _METADATA_WRITERS = {"squeeze_", "unsqueeze_", "transpose_", "t_", "swapaxes_", "swapdims_", "as_strided_", "resize_"}
 _METADATA_WRITERS |= {"resize_as_", "set_", "detach_", "requires_grad_"}
 _BOOKKEEPING = {"_log_api_usage_once", "_assert", "_check", "_check_is_size", "_assert_async", "_assert_scalar"}
@@ -55,7 +55,7 @@ def is_barrier(node: Node) -> bool:
         return False
     is_operator = isinstance(node.target, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
     known = bool(name_of(node)) or is_operator or node.target is getattr
-    return not known or not isinstance(example(node), _VALUES) or may_write(node) or _writes_quietly(node)
+    return not known or not isinstance(example(node), _VALUES) or has_effect(node)
 
 
 def _writes_quietly(node: Node) -> bool:
@@ -86,18 +86,36 @@ def undisturbed(nodes: Collection[Node]) -> bool:
     return True
 
 
+def has_effect(node: Node) -> bool:
+    return may_write(node) or _writes_quietly(node)
+
+
 def written_after(start: Node, values: Collection[Node]) -> bool:
     """Whether a later node may overwrite one of these values."""
     storages = {storage_of(value) for value in values}
     node = start.next
     while node.op != "output":
-        if may_write(node) and any(is_tensor(arg) and storage_of(arg) in storages for arg in _destinations(node)):
+        if has_effect(node) and any(is_tensor(arg) and storage_of(arg) in storages for arg in _destinations(node)):
             return True
         node = node.next
     return False
 
 
+def stays_unchanged(values: Collection[Node], start: Node, end: Node) -> bool:
+    """Whether all the barriers between two nodes are writes to other tensors than these."""
+    storages = set(map(storage_of, values))
+    node = start
+    while (node := node.next) < end:
+        written = _destinations(node) if may_write(node) else []
+        is_harmless = written and all(is_tensor(each) and storage_of(each) not in storages for each in written)
+        if is_barrier(node) and not is_harmless:
+            return False
+    return True
+
+
 def _destinations(writer: Node) -> list[Node]:
+    if _writes_quietly(writer):
+        return tensor_inputs(writer)[1:]
     writes_its_first = name_of(writer) and "out" not in writer.kwargs
     return tensor_inputs(writer)[:1] if writes_its_first else tensor_inputs(writer)
 

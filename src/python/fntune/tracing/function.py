@@ -44,15 +44,21 @@ class TracedOp:
         self._names = _parameter_names(function, len(examples))
         self._backward = backward
         self._search = search
-        every = not any(tensor.requires_grad for tensor in examples)
-        self._trained = tuple(backward and x.dtype in FLOATS and (every or x.requires_grad) for x in examples)
         self._surroundings = Surroundings(function, calls_forward=False)
         captured, key = self._surroundings.read(function) or ([], None)
-        first = self._trace(examples, captured, self._trained)
+        trace = Trace(function, examples, captured)
+        every = not any(tensor.requires_grad for tensor in examples)
+        self._trained = tuple(
+            backward and tensor.dtype in FLOATS and (tensor.requires_grad or (every and not is_table))
+            for tensor, is_table in zip(examples, trace.gives_table, strict=True)
+        )
+        first = self._trace(examples, captured, self._trained, trace)
         self._traces: dict[Hashable, _Traced] = {(key, self._trained, autocast_of(examples[0])): first}
         self._blanks = [
-            agreement.Blank(tensor.shape, tensor.dtype, tensor.device, is_trained and "backward" in first.spec)
-            for tensor, is_trained in zip(examples, self._trained, strict=True)
+            agreement.Blank.holding(tensor)
+            if is_index and not tensor.is_floating_point()
+            else agreement.Blank(tensor.shape, tensor.dtype, tensor.device, is_trained and "backward" in first.spec)
+            for tensor, is_trained, is_index in zip(examples, self._trained, trace.gives_indexes, strict=True)
         ]
         self._for_dynamo = first if self._surroundings.has_only_code else None
         self._reported: set[str] = set()
@@ -65,9 +71,10 @@ class TracedOp:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _search=Search.asked_for())
 
-    def _trace(self, examples: Sequence[torch.Tensor], captured: Sequence[Any], trained: Sequence[bool]) -> _Traced:
-        def traced(names: Sequence[str]) -> _Traced:
-            trace = Trace(self._function, examples, captured)
+    def _trace(
+        self, examples: Sequence[torch.Tensor], captured: Sequence[Any], trained: Sequence[bool], trace: Trace
+    ) -> _Traced:
+        def traced(trace: Trace, names: Sequence[str]) -> _Traced:
             spec = trace.describe(names, trained, backward=self._backward)
             family, requests = trace.request(spec, self._search)
             if failure := provide(requests).get(family):
@@ -76,11 +83,11 @@ class TracedOp:
             return _Traced(trace.finish(family, match_order=False), shapes, family.op, spec)
 
         try:
-            return traced(self._names)
+            return traced(trace, self._names)
         except ValueError as error:
             if "cannot be a name" not in str(error):
                 raise
-            return traced([])
+            return traced(Trace(self._function, examples, captured), [])
 
     def __call__(self, *args: torch.Tensor, **kwargs: torch.Tensor) -> Any:
         rest = self._names[len(args) :]
@@ -118,7 +125,7 @@ class TracedOp:
             if len(self._traces) >= _MOST_TRACES:
                 return self._decline("what it reads keeps changing")
             try:
-                self._traces[key] = self._trace(tensors, captured, trained)
+                self._traces[key] = self._trace(tensors, captured, trained, Trace(self._function, tensors, captured))
             except Unfusable as error:
                 return self._decline(str(error))
         return self._traces[key], captured
@@ -148,8 +155,8 @@ def from_torch(
 ) -> TracedOp:
     """An op that computes `function` in one kernel, tuned for tensors like the examples, on their device.
 
-    The examples that require grad get a gradient, and if none does, all do. `backward=False` tunes the forward alone.
-    An operation that a formula cannot express raises ValueError, which names it.
+    The examples that require grad get a gradient, and if none does, all but tables do.
+    `backward=False` tunes the forward alone. What a formula cannot express raises ValueError, which names it.
     """
     if not examples or not all(isinstance(tensor, torch.Tensor) for tensor in examples):
         raise TypeError("from_torch takes example tensors; bind other arguments with functools.partial")

@@ -7,7 +7,7 @@ from typing import Any
 from torch.autograd import forward_ad
 from torch.fx import GraphModule, Node
 
-from ..family import Request, Search, family_of
+from ..family import Request, Search, dims_of, family_of
 from ..outcomes import Outcome
 from ..target import target_of
 from . import markers
@@ -17,6 +17,7 @@ from .convolutions import respell_convolutions
 from .effects import changes_metadata, number_stretches, written_after
 from .examples import mend_examples
 from .layout import can_lay_out, lay_out
+from .lookups import find_look_ups, take_look_ups
 from .naming import Names, place_of
 from .nodes import Unfusable, example, label_of, name_of
 from .norms import follows_norm, is_norm, is_spatial_norm
@@ -111,8 +112,9 @@ class Fusion:
         if trains and written_after(region.steps[-1], region.inputs + region.outputs):
             raise Unfusable("a tensor that its backward may read is later changed in place")
         trained = [node for node in region.inputs if trains and example(node).requires_grad]
+        picked = find_look_ups(region, trains=lambda node: example(node).requires_grad)
         try:
-            check_traffic(region, trained)
+            check_traffic(region, trained, picked)
         except CutShort:
             if name_of(norm) not in POOLED_NORMS or trains:
                 raise
@@ -120,6 +122,7 @@ class Fusion:
             region = statistics_region(norm, lambda node: stretches.get(node) == stretches[norm])
             splice_statistics(norm, region, self._op_for(norm, region, []))
         else:
+            region = take_look_ups(region, picked)
             splice(region, self._op_for(norm, region, trained), match_requires_grad=trains)
         for copy in norm.graph.find_nodes(op="call_function", target=markers.with_eager_order):
             stretches.setdefault(copy, stretches[norm])
@@ -137,6 +140,6 @@ class Fusion:
             warnings.warn(f"fntune leaves {self._names.of(norm)} to Inductor: {error}", stacklevel=1)
             raise Unfusable(str(error)) from error
         if target := target_of(example(norm).device):
-            self.requests.append(Request(family, tuple(spec["sizes"].values()), target))
+            self.requests.append(Request(family, dims_of(spec), target))
         self._note(list(filter(is_norm, region.steps)), spec)
         return family.op.overload

@@ -20,6 +20,22 @@ def repeat_along_row(table: torch.Tensor, times: int) -> torch.Tensor:
     return table.tile((times,))
 
 
+def checked_indexes(indexes: torch.Tensor, table: torch.Tensor, counts_from_end: bool) -> torch.Tensor:
+    """The numbers of the table's rows that they name, in int32.
+
+    It is a look-up itself, so an index out of range fails as it would have, and on the device. Inductor makes it one
+    small kernel, with no range in memory.
+    """
+    numbers = torch.arange(table.size(0), dtype=torch.int32, device=indexes.device)
+    flat = indexes.reshape(-1)
+    return (numbers[flat] if counts_from_end else numbers.gather(0, flat.long())).view_as(indexes)
+
+
+def look_up(table: torch.Tensor, rows: torch.Tensor, repeats: int) -> torch.Tensor:
+    """`rows` has a last size of 1. Each column comes `repeats` times."""
+    return table[rows[..., 0]].repeat_interleave(repeats, -1)
+
+
 def normalize_groups(
     x: torch.Tensor, weight: torch.Tensor | None, bias: torch.Tensor | None, eps: float, groups: int
 ) -> torch.Tensor:

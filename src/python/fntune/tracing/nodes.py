@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -167,6 +167,22 @@ def storage_of(node: Node) -> int:
     return int(example(node).untyped_storage()._cdata)
 
 
+def is_only_a_view(node: Node) -> bool:
+    source = source_of(node)
+    if name_of(node) not in VIEWS | COMPLEX_VIEWS:
+        return False
+    return not is_tensor(node) or not is_tensor(source) or storage_of(node) == storage_of(source)
+
+
+def readers_of(node: Node) -> Iterator[Node]:
+    """Those of its values, directly or through views."""
+    for user in node.users:
+        if is_only_a_view(user):
+            yield from readers_of(user)
+        elif name_of(user) not in SIZE_QUERIES:
+            yield user
+
+
 class Inserter:
     """Adds nodes, with their example values, to compute what `replaced` computes and in its grad mode."""
 
@@ -201,7 +217,8 @@ class Inserter:
         return result
 
     def _describe(self, node: Node) -> None:
-        work_out_example(node, example(self._replaced).requires_grad)
+        with example(self._replaced).fake_mode:
+            work_out_example(node, example(self._replaced).requires_grad)
         if "nn_module_stack" in self._replaced.meta:
             node.meta["nn_module_stack"] = self._replaced.meta["nn_module_stack"]
 

@@ -112,3 +112,10 @@ def follows_norm(node: Node) -> bool:
 def feeds_norm(node: Node) -> bool:
     """Whether a value goes into a norm by row-wise steps alone."""
     return _reaches(node, lambda each: each.users, STEPS, _is_fusable_norm)
+
+
+def meets_norm(step: Node) -> bool:
+    """Whether it is a step of some norm's chain, or on the way to one, as the cast of a table is."""
+    if name_of(step) not in STEPS:
+        return False
+    return follows_norm(step) or _reaches(step, lambda each: each.users, STEPS, follows_norm)

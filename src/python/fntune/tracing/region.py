@@ -7,7 +7,7 @@ from typing import Any
 
 from torch.fx import Node
 
-from .nodes import example, is_dense_in, lies_in, memory_order, same_sizes, tensor_inputs
+from .nodes import example, is_dense_in, lies_in, memory_order, name_of, same_sizes, source_of, tensor_inputs
 from .over import CHANNELS, LAST, Row
 
 
@@ -23,6 +23,11 @@ class Region:
     def inputs(self) -> list[Node]:
         read = dict.fromkeys(source for step in self.steps for source in tensor_inputs(step))
         return [source for source in read if source not in self.steps]
+
+    @functools.cached_property
+    def tables(self) -> dict[Node, Node]:
+        """The inputs whose rows are picked, each with the step that looks them up."""
+        return {source_of(step): step for step in self.steps if name_of(step) == "look_up"}
 
     @functools.cached_property
     def order(self) -> list[int]:

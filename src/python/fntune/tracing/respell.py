@@ -76,8 +76,7 @@ def respell_changing_numbers(graph: Graph) -> None:
         is_full = bool(numbers) and any(same_sizes(example(step).shape, shape) for shape in shapes)
         if is_full and example(step).dtype in FLOATS and (feeds_spatial_norm(step) or follows_spatial_norm(step)):
             insert = Inserter(step)
-            with example(step).fake_mode:
-                one = insert(torch.ones, (), dtype=torch.float32, device=example(step).device)
+            one = insert(torch.ones, (), dtype=torch.float32, device=example(step).device)
             step.replace_input_with(numbers[0], insert(operator.mul, one, numbers[0]))
             forget_objections(step)
 

@@ -15,6 +15,7 @@ from .expression import Expression, apply, count_uses, formula_lines, variable
 from .nodes import (
     CAST_EXPLICITLY,
     Unfusable,
+    argument,
     arranged,
     equal,
     example,
@@ -32,6 +33,8 @@ from .steps import ACROSS_COLUMNS, INCOMPLETE, ROW_LENGTH, rounded, translate
 _LEADING_NAMES = {0: "", 1: "M", 2: "BT"}
 _MANY_LEADING_NAMES = "BTHWUVS"
 _SPATIAL_NAMES = {2: "NC", 3: "NCL", 4: "NCHW", 5: "NCTHW"}  # by rank
+# Each call brings its own. Were it that of the examples, each length would be a new family.
+_TIMED_TABLE_ROWS = 8192
 
 
 def specify(
@@ -67,12 +70,19 @@ def specify(
     row = _row_keys(region)
     length = [f"D = {' * '.join(entries_of(row['over']))}"] if row and ROW_LENGTH in used else []
     dtypes = [example(node).dtype for node in region.inputs + region.outputs]
+    picked = _picked_dimensions(region)
+    inputs = {
+        names[node]: _table(region, node, picked[node], names, with_strides)
+        if node in picked
+        else _operand(region, node, dims, with_strides)
+        for node in region.inputs
+    }
     spec: dict[str, Any] = {
         "shape": f"[{','.join(dims)}]",
-        "sizes": dict(zip(dims, sizes, strict=True)),
+        "sizes": dict(zip(dims, sizes, strict=True)) | dict.fromkeys(picked.values(), _TIMED_TABLE_ROWS),
         **row,
         "dtype": next((FLOATS[dtype] for dtype in dtypes if dtype in FLOATS), "fp32"),
-        "inputs": {names[node]: _operand(region, node, dims, with_strides) for node in region.inputs},
+        "inputs": inputs,
         "formula": length + formula_lines(outputs),
         "outputs": declared,
     }
@@ -169,10 +179,33 @@ def _has_whole_rows(node: Node, region: Region) -> bool:
 def _operand(region: Region, node: Node, dims: list[str], with_strides: bool) -> dict[str, Any]:
     value = arranged(example(node), example(node).ndim, region.order)
     layout = _layout(region, node, value, dims) if region.row == LAST else _spatial_layout(region, node, value, dims)
+    return _declared(node, value, layout, with_strides)
+
+
+def _declared(node: Node, value: torch.Tensor, layout: list[str], with_strides: bool) -> dict[str, Any]:
     operand: dict[str, Any] = {"shape": f"[{','.join(layout)}]", "dtype": _dtype_name(node)}
     if with_strides and not is_dense_in(value, range(value.ndim)):
         operand["strides"] = [size_now(stride) for stride in value.stride()]
     return operand
+
+
+def _picked_dimensions(region: Region) -> dict[Node, str]:
+    """For each table. Those whose indexes were checked together share one, so that they must stay equally long."""
+    names: dict[Node, str] = {}
+    picked = {}
+    for table, step in region.tables.items():
+        checked = argument(step, 1, "rows")
+        while name_of(checked) != "checked_indexes":
+            checked = source_of(checked)
+        picked[table] = names.setdefault(checked, f"P{len(names) or ''}")
+    return picked
+
+
+def _table(region: Region, node: Node, dim: str, names: Mapping[Node, str], with_strides: bool) -> dict[str, Any]:
+    step, value = region.tables[node], example(node)
+    rows, repeats = argument(step, 1, "rows"), argument(step, 2, "repeats")
+    columns = _columns(region, node) if repeats == 1 else f"D/{repeats}"
+    return _declared(node, value, [f"{dim}={names[rows]}", columns], with_strides)
 
 
 def _spatial_layout(region: Region, node: Node, value: torch.Tensor, dims: list[str]) -> list[str]:
@@ -194,6 +227,9 @@ def _layout(region: Region, node: Node, value: torch.Tensor, dims: list[str]) ->
         if not equal(value.shape[dim], full[dim]) and not equal(value.shape[dim], 1):
             raise Unfusable(f"cannot tell how {node.name} broadcasts")
         layout.append(dims[dim] if equal(value.shape[dim], full[dim]) else "1")
+    return [*layout, _columns(region, node)]
+
+
+def _columns(region: Region, node: Node) -> str:
     width = fixed_width(node)
-    layout.append("1" if width == 1 else "D" if equal(width, full[-1]) else f"D%{width}")
-    return layout
+    return "1" if width == 1 else "D" if equal(width, region.shape[region.order[-1]]) else f"D%{width}"

@@ -35,7 +35,10 @@ def splice(region: Region, op: Callable[..., Any], *, match_requires_grad: bool,
 
 def call_before(place: Node, replaced: Node, region: Region, op: Callable[..., Any]) -> Node:
     insert = Inserter(replaced, before=place)
-    arguments = [insert.trace(arranged, node, example(node).ndim, region.order) for node in region.inputs]
+    arguments = [
+        node if node in region.tables else insert.trace(arranged, node, example(node).ndim, region.order)
+        for node in region.inputs
+    ]
     with place.graph.inserting_before(place):
         return place.graph.call_function(op, tuple(arguments))
 

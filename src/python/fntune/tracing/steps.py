@@ -203,6 +203,7 @@ _RULES: dict[str, Callable[..., Expression]] = {
     "choose_columns": _choose_columns,
     **dict.fromkeys(COPIES, lambda input, *args, **kwargs: input),
     "repeat_along_row": lambda table, times: table,  # the operand's layout does the repeating
+    "look_up": lambda table, rows, repeats: table,  # and the picking
 }
 
 STEPS = _RULES.keys() | CASTS

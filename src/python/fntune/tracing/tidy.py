@@ -5,7 +5,7 @@ from typing import Any, cast
 import torch
 from torch.fx import Graph, Node
 
-from .effects import is_barrier, may_write, number_stretches, undisturbed
+from .effects import has_effect, is_barrier, may_write, number_stretches, undisturbed
 from .nodes import (
     BROADCASTS,
     CAST_EXPLICITLY,
@@ -29,6 +29,7 @@ from .steps import ACROSS_COLUMNS, STEPS
 
 _REMOVABLE = STEPS | VIEWS | COMPLEX_VIEWS | SIZE_QUERIES | JOINS
 _REMOVABLE |= {"empty_like", "floordiv", "pad", "var_mean", "std_mean", "_assert_tensor_metadata"}
+_REMOVABLE |= {"embedding", "index", "index_select", "repeat_interleave"}
 _DROPOUTS = {"dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout"}
 
 
@@ -63,7 +64,7 @@ def tidy(graph: Graph) -> None:
 def remove_unused(graph: Graph) -> None:
     """FX's own pass would also remove mutations that it does not know."""
     for node in reversed(graph.nodes):
-        if not node.users and name_of(node) in _REMOVABLE and not may_write(node):
+        if not node.users and name_of(node) in _REMOVABLE and not has_effect(node):
             graph.erase_node(node)
 
 

@@ -13,9 +13,10 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ..family import Family, Request, Search, family_of
+from ..family import Family, Request, Search, dims_of, family_of
 from ..language import CODES, FLOATS
 from ..target import target_of
+from .lookups import find_look_ups, table_and_indexes, take_look_ups
 from .nodes import example, value_inputs
 from .norms import is_norm
 from .over import LAST
@@ -66,18 +67,28 @@ class Trace:
             if example(node) is None:  # as PyTorch 2.7 leaves a parameter
                 node.meta["val"] = fake_mode.from_tensor(self._constant(node), static_shapes=True).detach()
         self.norm_count = sum(map(is_norm, self.module.graph.nodes))
+        look_ups = list(filter(None, map(table_and_indexes, self.module.graph.nodes)))
+        # For each example, whether a table comes from it, and whether indexes do.
+        self.gives_table = self._arguments_behind([table for table, _ in look_ups])
+        self.gives_indexes = self._arguments_behind([indexes for _, indexes in look_ups])
+
+    def _arguments_behind(self, nodes: Sequence[Node]) -> list[bool]:
+        roots = {root for node in nodes for root in _roots(node)}
+        return [argument in roots for argument in self.arguments]
 
     def describe(
         self, names: Sequence[str], trained: Sequence[bool], *, backward: bool, is_by_rows: bool = False
     ) -> dict[str, Any]:
         """Its spec. `names` and `trained` go with the examples; the first may be empty."""
         graph = self.module.graph
-        with _aside():
-            prepare(graph, lambda node: True)
-            self.region = region = whole_region(graph)
-        backward = backward and not any(example(output).dtype in CODES for output in region.outputs)
         roots = {node for node, is_trained in zip(self.arguments, trained, strict=True) if is_trained}
         roots |= {node for node in graph.find_nodes(op="get_attr") if self._constant(node).requires_grad}
+        with _aside():
+            prepare(graph, lambda node: True)
+            region = whole_region(graph)
+            picked = find_look_ups(region, trains=lambda node: backward and bool(roots & _roots(node)))
+            self.region = region = take_look_ups(region, picked)
+        backward = backward and not any(example(output).dtype in CODES for output in region.outputs)
         floats = [node for node in region.inputs if example(node).dtype in FLOATS]
         differentiable = [node for node in floats if backward and roots & _roots(node)]
         labels = dict(zip(self.arguments, names, strict=False))
@@ -107,7 +118,7 @@ class Trace:
         """The family, and what it needs for calls like the examples."""
         with _aside():
             family, target = family_of(spec, search), target_of(self._device)
-        return family, [Request(family, tuple(spec["sizes"].values()), target)] if target else []
+        return family, [Request(family, dims_of(spec), target)] if target else []
 
     def finish(self, family: Family, *, match_order: bool) -> Callable[..., Any]:
         """A function of the arguments and then the captured tensors, which calls the family's op.

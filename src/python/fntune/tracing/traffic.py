@@ -6,7 +6,7 @@ step, the tensor between them goes through memory, as it otherwise would not.
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,14 +24,15 @@ from .nodes import (
     argument,
     example,
     has_adjacent_columns,
+    is_only_a_view,
     is_tensor,
     label_of,
     lies_in,
     name_of,
+    readers_of,
     same_sizes,
     size_now,
     source_of,
-    storage_of,
     tensor_inputs,
 )
 from .norms import is_norm
@@ -57,8 +58,8 @@ class _Cut:
     reason: str
 
 
-def check_traffic(region: Region, trained: list[Node]) -> None:
-    """Raises Unfusable if the chain is better left. `trained` are the inputs that get a gradient."""
+def check_traffic(region: Region, trained: list[Node], picked: Collection[Node]) -> None:
+    """Raises Unfusable if the chain is better left. `trained` inputs get a gradient, and `picked` ones are look-ups."""
     full = list(filter(region.is_full, region.inputs))
     if region.row == LAST and any(map(is_transposed, full)):
         raise Unfusable("the columns of its input are not side by side in memory")
@@ -67,7 +68,8 @@ def check_traffic(region: Region, trained: list[Node]) -> None:
     # Inductor's own statistics of a pooled row cost more than storing the input does, and its backward much more.
     if region.row.is_pooled and trained:
         return
-    cuts = [cut for node in full if not region.row.is_pooled and (cut := _cut_before(node, region))]
+    stored = [node for node in full if node not in picked and not region.row.is_pooled]
+    cuts = [cut for node in stored if (cut := _cut_before(node, region))]
     cuts += [cut for node in region.outputs if region.is_full(node) and (cut := _cut_after(node, region))]
     passes = 2 if trained else 1
     # Inductor reads its input again to rotate it, and that and a gradient again to add up a weight's gradient.
@@ -102,22 +104,9 @@ def is_fused_by_inductor(node: Node) -> bool:
     return any(each in STEPS or each in _ALSO_FUSED or _is_pointwise(each) for each in names)
 
 
-def _is_only_a_view(node: Node) -> bool:
-    source = source_of(node)
-    if name_of(node) not in VIEWS | COMPLEX_VIEWS:
-        return False
-    return not is_tensor(node) or not is_tensor(source) or storage_of(node) == storage_of(source)
-
-
-def _readers(node: Node) -> Iterator[Node]:
-    for user in node.users:
-        if _is_only_a_view(user):
-            yield from _readers(user)
-        elif name_of(user) not in SIZE_QUERIES:
-            yield user
-
-
 def _why_outside(node: Node, region: Region) -> str:
+    if name_of(node) in _LOOK_UPS and example(node).requires_grad:
+        return f"the table of {label_of(node)} trains"
     if name_of(node) in COPIES:
         return "a copy into another order cannot join its kernel"
     return objection_to(node, region.row) or f"{label_of(node)} cannot join its kernel"
@@ -125,11 +114,11 @@ def _why_outside(node: Node, region: Region) -> str:
 
 def _cut_before(operand: Node, region: Region) -> _Cut | None:
     producer = operand
-    while _is_only_a_view(producer):
+    while is_only_a_view(producer):
         producer = source_of(producer)
     if not is_tensor(producer) or _bytes(producer) < _bytes(operand):
         return None
-    name, others = name_of(producer), [each for each in _readers(producer) if each not in region.steps]
+    name, others = name_of(producer), [each for each in readers_of(producer) if each not in region.steps]
     has_bias = name in CONVOLUTIONS and argument(producer, 2, "bias") is not None
     # A model looks its tokens up once, and keeps the result for its residual.
     is_looked_up = name in _LOOK_UPS and not others
@@ -148,7 +137,7 @@ def _cut_before(operand: Node, region: Region) -> _Cut | None:
 
 
 def _cut_after(output: Node, region: Region) -> _Cut | None:
-    readers = [each for each in _readers(output) if each not in region.steps]
+    readers = [each for each in readers_of(output) if each not in region.steps]
     fused = list(filter(_Reach(region).leads_to_store, readers))
     # Inductor makes several kernels of a spatial norm, and each reader's would read the input in the output's place.
     if fused and (region.row == LAST or len(fused) == len(readers)):

@@ -70,8 +70,8 @@ class Reshape:
         if name_of(operand) == "repeat_along_row" and equal(sizes[-1], shape[-1]):
             table = source_of(operand)
             operand, sizes[-1], repeats = table, example(table).shape[-1], repeats * cast(int, operand.args[1])
-        reshaped = _reshaped(insert, operand, sizes)
-        return reshaped if repeats == 1 else insert(markers.repeat_along_row, reshaped, repeats)
+        carried = reshaped(insert, operand, sizes)
+        return carried if repeats == 1 else insert(markers.repeat_along_row, carried, repeats)
 
     def memory_order_for(self, value: torch.Tensor) -> list[int]:
         return list(range(len(self.after)))
@@ -141,7 +141,7 @@ def _permutation(node: Node, rank: int) -> Permutation | None:
     return Permutation(order) if order[-1] == rank - 1 else None
 
 
-def _reshaped(insert: Inserter, operand: Node, sizes: Sequence[Any]) -> Node:
+def reshaped(insert: Inserter, operand: Node, sizes: Sequence[Any]) -> Node:
     earlier = operand
     while not same_sizes(example(earlier).shape, sizes):
         if not isinstance(view_of(earlier), Reshape) or not undisturbed([earlier, insert.place]):
@@ -150,10 +150,10 @@ def _reshaped(insert: Inserter, operand: Node, sizes: Sequence[Any]) -> Node:
     else:
         return earlier
     words = [_size_word(insert, size) for size in sizes]
-    reshaped = insert("reshape", operand, words) if words.count(-1) <= 1 else None
-    if not reshaped or storage_of(reshaped) != storage_of(operand):
+    viewed = insert("reshape", operand, words) if words.count(-1) <= 1 else None
+    if not viewed or storage_of(viewed) != storage_of(operand):
         raise Unfusable("an operand cannot be viewed in the other shape")
-    return reshaped
+    return viewed
 
 
 def _size_word(insert: Inserter, size: Any) -> Node | int:

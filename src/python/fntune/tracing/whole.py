@@ -8,6 +8,7 @@ from torch.fx import Graph, Node
 
 from .effects import is_barrier
 from .expression import variable
+from .lookups import table_and_indexes
 from .nodes import (
     COMPLEX_VIEWS,
     VIEWS,
@@ -34,7 +35,7 @@ def whole_region(graph: Graph) -> Region:
         if node.op != "output" and is_barrier(node):
             raise Unfusable(f"cannot express {label_of(node)}: it changes a tensor or a mode, or is opaque")
     results = dict.fromkeys(map(_behind_views, graph.output_node().all_input_nodes))
-    outputs = [node for node in results if node.op.startswith("call")]
+    outputs = [node for node in results if node.op.startswith("call") and not table_and_indexes(node)]
     if not outputs or not all(map(is_tensor, outputs)):
         raise Unfusable("the function must return tensors, and compute at least one of them")
     largest = max(_elements(node) for node in graph.nodes if is_tensor(node) and node.op.startswith("call"))
@@ -77,6 +78,8 @@ def _is_operand(node: Node, largest: int) -> bool:
     """An argument or a captured tensor, or a rearrangement of one, or of something small that is made from them."""
     if not node.op.startswith("call"):
         return True
+    if looked_up := table_and_indexes(node):
+        return _is_operand(looked_up[0], largest)
     if name_of(node) == "detach":
         return bool(source_of(node).op == "get_attr")
     return name_of(node) in _REARRANGEMENTS and _is_cheap(source_of(node), largest)
