@@ -142,6 +142,7 @@ typedef struct {
   const char *cuda;                   // a device function in templates/
   int error;                          // of `cuda`, in units of 2^-24; 0 if it rounds correctly
   int error_per_octave;               // more of those units for each halving of a result below 1
+  int instructions;                   // that one value takes on its usual path, if that is more than one
   double (*value)(const double *in);  // in fp64
   Rule rule;
   const Reducer *reducer;
