@@ -100,9 +100,14 @@ Tensors draw_indexes(Arena *arena, const Routine *routine, const Sizes *sizes, I
   Tensors indexes = {0};
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *operand = routine_operand(routine, i);
-    if (!routine_indexes_by(routine, i)) continue;
+    const bool is_seed = i == routine_seed(routine);
+    if (!is_seed && !routine_indexes_by(routine, i)) continue;
     const Tensor index = tensor_for(arena, operand, sizes);
-    draw_index(&index, hits_of(routine, sizes, operand), draw, i);
+    if (is_seed) {
+      dtype_store_integer(index.dtype, index.elements, 0, (int64_t)random_next(&(uint64_t){draw.seed}));
+    } else {
+      draw_index(&index, hits_of(routine, sizes, operand), draw, i);
+    }
     *PUSH(arena, &indexes) = index;
   }
   for (int i = 0; i < routine->operands.count; i++) {

@@ -19,7 +19,8 @@ typedef struct {
   uint64_t seed;  // successive ones take each element through the hard values
 } IndexDraw;
 
-// A tensor for each index of the routine. No two rows name one row of an output, since that has no one right result.
+// A tensor for each index of the routine, and for its seed, all of whose bits count. No two rows name one row of an
+// output, since that has no one right result.
 Tensors draw_indexes(Arena *arena, const Routine *routine, const Sizes *sizes, IndexDraw draw);
 
 bool upload_index(const Rig *rig, const Tensor *index, const View *view, const Sizes *sizes, const Placement *placement,

@@ -88,6 +88,8 @@ static const char *terms_text(const Printer *printer, const Step *step, const Re
 static const char *query_text(const Printer *printer, Node node) {
   if (node.op == OP_GIVEN)
     return arena_printf(printer->arena, "is_given<the_%s>(io)", operand_name(printer, node.index));
+  if (node.op == OP_RANDOM)
+    return arena_printf(printer->arena, "random_numbers<the_" SEED_NAME ", %d>(%s)", node.index, printer->io);
   if (node.op == OP_SIZE) return arena_printf(printer->arena, "size_of<%d>(io)", node.index);
   if (node.span == SPAN_COLUMN && is_spatial(printer->program->graph.over))
     return arena_printf(printer->arena, "indexes_of<%d>(io)", node.index);

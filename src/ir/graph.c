@@ -60,6 +60,7 @@ static NodeId intern(Graph *graph, Node node) {
 
 static int span_of(const Graph *graph, Node node) {
   if (node.op == OP_INPUT) return node.span;
+  if (node.op == OP_RANDOM) return SPAN_COLUMN;
   if (node.op == OP_INDEX) return row_has_dim(graph->over, graph->column_dim + 1, node.index) ? SPAN_COLUMN : SPAN_ROW;
   if (node.op == OP_SPREAD || OPERATIONS[node.op].reach == REACH_REDUCE) return node.width;
   int span = SPAN_ROW;
@@ -122,6 +123,11 @@ NodeId graph_along(Graph *graph, Opcode op, NodeId a, int width) {
 
 NodeId graph_round(Graph *graph, Dtype dtype, NodeId a) {
   return graph_add(graph, (Node){.op = OP_ROUND, .args = {a}, .index = dtype});
+}
+
+NodeId graph_dropout(Graph *graph, NodeId a, NodeId probability, int number) {
+  const NodeId random = graph_add(graph, (Node){.op = OP_RANDOM, .index = number});
+  return graph_add(graph, (Node){.op = OP_DROPOUT, .args = {a, probability, random}});
 }
 
 int *graph_count_uses(Arena *arena, const Graph *graph, const NodeId *roots, int root_count) {

@@ -19,7 +19,8 @@ enum { SPAN_ROW = 0, SPAN_COLUMN = 1 };
 typedef struct {
   Opcode op;
   NodeId args[MAX_ARITY];
-  int index;  // the operand of OP_INPUT and OP_GIVEN, the dimension of OP_SIZE and OP_INDEX, the dtype of OP_ROUND
+  int index;  // the operand of OP_INPUT and OP_GIVEN, the dimension of OP_SIZE and OP_INDEX, the dtype of OP_ROUND, the
+              // number of OP_RANDOM
   int width;  // of a reduction's or rotation's groups, or SPAN_ROW; the span that OP_SPREAD makes
   int span;
   double constant;
@@ -62,6 +63,8 @@ NodeId graph_binary(Graph *graph, Opcode op, NodeId a, NodeId b);
 // A reduction, a rotation or a spread.
 NodeId graph_along(Graph *graph, Opcode op, NodeId a, int width);
 NodeId graph_round(Graph *graph, Dtype dtype, NodeId a);
+// Each number has a mask of its own.
+NodeId graph_dropout(Graph *graph, NodeId a, NodeId probability, int number);
 
 // Whether `span` is strictly coarser than `other`, of which it is a multiple.
 static inline bool span_is_coarser(int span, int other) { return span != other && other != SPAN_ROW; }

@@ -59,6 +59,7 @@ static double same_fp64(const double *in) { return in[0]; }
 #define CENTRED "d = a - mean(a, w); s = rsqrt(mean(d ** 2, w) + b); "
 #define UNCENTRED "s = rsqrt(mean(a ** 2, w) + b); "
 #define EXPONENTIALS "m = max(a, width=w); e = exp(a - m); s = sum(e, w); "
+#define DROPPED(v) "where(c >= 65536 * b - 0.5, " v " * (1 / (1 - b)), 0)"  // rounds b to the nearest 2^-16
 #define BY_EPS "-0.5 * g * r * (s * s)"
 #define GELU_TANH "t = tanh(" SQRT_TWO_OVER_PI " * (a + 0.044715 * a ** 3)); "
 #define GELU_TANH_SLOPE "slope = " SQRT_TWO_OVER_PI " * (1 + 0.134145 * a ** 2); "  // of the argument of that tanh
@@ -80,6 +81,7 @@ const Operation OPERATIONS[OP_COUNT] = {
     [OP_SIZE] = {UNWRITTEN("size", 0)},
     [OP_INDEX] = {UNWRITTEN("index", 0)},
     [OP_GIVEN] = {UNWRITTEN("given", 0)},
+    [OP_RANDOM] = {UNWRITTEN("random", 0)},
 
     [OP_ADD] = {INFIX("+", SYNTAX_TERM), .cuda = "add", .value = add_fp64, .rule = RULE_CORNERS,
         .torch = "add", .derivative = {"g", "g"}, .keeps_zero = true},
@@ -167,6 +169,7 @@ const Operation OPERATIONS[OP_COUNT] = {
         .instructions = 2, .derivative = {NULL, "where(a, g, 0)", "where(a, 0, g)"}, .keeps_zero = true},
     // It outlasts expansion, since PyTorch may differentiate the expanded graph.
     [OP_DETACH] = {FUNCTION("detach", 1), .cuda = "same", .value = same_fp64, .rule = RULE_CORNERS, .torch = "detach"},
+    [OP_DROPOUT] = {FUNCTION("dropout", 3), .expansion = DROPPED("a"), .derivative = {DROPPED("g")}, .keeps_zero = true},
 
     // The reducers.
     [OP_SUM] = {REDUCTION("sum"), .torch = "sum", .derivative = {"g"},
@@ -219,11 +222,11 @@ const Operation OPERATIONS[OP_COUNT] = {
 Opcode operation_called(const char *name, int arity) {
   for (Opcode op = 0; op < OP_COUNT; op++) {
     const Operation *operation = &OPERATIONS[op];
-    if (operation->syntax == SYNTAX_CALL && operation->arity == arity && strcmp(operation->name, name) == 0) return op;
+    if (operation->syntax == SYNTAX_CALL && written_arity(op) == arity && strcmp(operation->name, name) == 0) return op;
   }
   return OP_COUNT;
 }
 
 bool takes_bare_width(Opcode op) {
-  return OPERATIONS[op].takes_width && operation_called(OPERATIONS[op].name, OPERATIONS[op].arity + 1) == OP_COUNT;
+  return OPERATIONS[op].takes_width && operation_called(OPERATIONS[op].name, written_arity(op) + 1) == OP_COUNT;
 }

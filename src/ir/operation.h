@@ -8,7 +8,8 @@ typedef enum {
   OP_INPUT,
   OP_SIZE,
   OP_INDEX,
-  OP_GIVEN,  // 1 if the call has this operand, and 0 if it is null
+  OP_GIVEN,   // 1 if the call has this operand, and 0 if it is null
+  OP_RANDOM,  // for each element, a whole number below 2^16 from the seed
   OP_ADD,
   OP_SUB,
   OP_MUL,
@@ -50,6 +51,7 @@ typedef enum {
   OP_CLAMP,
   OP_WHERE,
   OP_DETACH,
+  OP_DROPOUT,  // its third argument is its OP_RANDOM, which a formula does not write
   OP_SUM,
   OP_MEAN,
   OP_AMAX,
@@ -75,6 +77,7 @@ enum { MAX_ARITY = 3 };
 
 // The one constant that has a name. A user's own name comes first.
 #define INFINITY_NAME "inf"
+#define DROPOUT_KEYWORD "number"
 
 // How a formula writes it. Operators come in order of Python's precedence, loosest first.
 typedef enum {
@@ -159,6 +162,8 @@ typedef struct {
 
 extern const Operation OPERATIONS[OP_COUNT];
 
+// How many arguments a formula gives it.
+static inline int written_arity(Opcode op) { return OPERATIONS[op].arity - (op == OP_DROPOUT); }
 // The function that a formula calls by this name, or OP_COUNT. Functions of different arities may share a name.
 Opcode operation_called(const char *name, int arity);
 // Whether its group width may be written without `width=`, which is so unless that would be another function's call.

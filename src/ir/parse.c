@@ -30,6 +30,7 @@ typedef struct {
 
 // How many characters of a line an error shows on either side of its place.
 enum { QUOTED_BEFORE = 60, QUOTED_AFTER = 40 };
+enum { NO_NUMBER_YET = -1 };
 
 static void bind(Scope *scope, Binding binding) {
   Binding *slot = (Binding *)scope_find(scope, binding.name);
@@ -265,6 +266,53 @@ static bool check_spans(Parser *parser, const Operation *operation, const Value 
   return eps.constant >= 0 || REFUSE(parser, arguments[1].start, "eps must not be negative");
 }
 
+// The keyword with which `show` keeps a dropout's number, wherever it prints it.
+static bool parse_dropout_number(Parser *parser, int *number) {
+  const char *start = parser->at, *keyword = accept_target(parser);
+  if (!keyword || strcasecmp(keyword, DROPOUT_KEYWORD) != 0)
+    return REFUSE(parser, start, "dropout takes a value and a probability");
+  Value given;
+  if (!parse_expression(parser, &given)) return false;
+  const Node node = node_of(parser, given);
+  if (node.op != OP_CONSTANT || node.constant != floor(node.constant) || node.constant < 0 ||
+      node.constant > MAX_OPERATIONS)
+    return REFUSE(parser, given.start, "a dropout's number is a whole one from 0 to %d", MAX_OPERATIONS);
+  *number = (int)node.constant;
+  return true;
+}
+
+static bool check_probability(Parser *parser, Value given) {
+  const Node node = node_of(parser, given);
+  if (node.op == OP_CONSTANT)
+    return (node.constant >= 0 && node.constant <= 1) || REFUSE(parser, given.start, "a probability is from 0 to 1");
+  const bool is_scalar = node.op == OP_INPUT && parser->scope->scalars >> node.index & 1;
+  return is_scalar || REFUSE(parser, given.start, "the probability must be a constant, or an input of layout []");
+}
+
+static bool parse_dropout(Parser *parser, Value *value) {
+  Scope *scope = parser->scope;
+  // Its place in the text is taken before those of any within it.
+  const int place = scope->dropouts.count;
+  int number = place;
+  *PUSH(parser->arena, &scope->dropouts) = NO_NUMBER_YET;
+  Value dropped, probability;
+  if (!parse_expression(parser, &dropped)) return false;
+  if (!accept(parser, ',')) return REFUSE(parser, parser->at, "dropout takes a value and a probability");
+  peek(parser);
+  const char *start = parser->at;
+  if (accept_target(parser)) return REFUSE(parser, start, "the probability has no name: write only the value");
+  if (!parse_expression(parser, &probability) || !check_probability(parser, probability)) return false;
+  if (accept(parser, ',') && peek(parser) != ')' && !parse_dropout_number(parser, &number)) return false;
+  if (!accept(parser, ')')) return REFUSE(parser, parser->at, "expected ')'");
+  for (int i = 0; i < scope->dropouts.count; i++) {
+    if (scope->dropouts.items[i] == number)
+      return REFUSE(parser, value->start, "another dropout has the number %d", number);
+  }
+  scope->dropouts.items[place] = number;
+  const NodeId made = graph_dropout(scope->graph, dropped.node, probability.node, number);
+  return add_node(parser, graph_node(scope->graph, made), value->start, value);
+}
+
 static bool parse_call(Parser *parser, const char *name, Value *value) {
   Node node = {.op = parser->scope->internal ? find_unwritten(name) : OP_COUNT};
   if (node.op == OP_COUNT) {
@@ -272,6 +320,7 @@ static bool parse_call(Parser *parser, const char *name, Value *value) {
     node.op = find_function(name);
   }
   if (node.op == OP_INDEX) return parse_index(parser, value);
+  if (node.op == OP_DROPOUT) return parse_dropout(parser, value);
   if (node.op == OP_ROUND) node.index = find_rounding(name);
   CallArguments given = {0};
   if (!parse_arguments(parser, &given) || !match_arguments(parser, name, value->start, &given, &node.op) ||

@@ -17,8 +17,10 @@ typedef struct {
   Graph *graph;
   const char *const *dims;  // one for each dimension of the graph; null for none
   LIST(Binding) bindings;
-  int operations;  // parsed so far, against MAX_OPERATIONS
-  bool internal;   // for the operation table, where a width of 0 is the row
+  uint64_t scalars;    // a bit for each operand that is passed with the call
+  int operations;      // parsed so far, against MAX_OPERATIONS
+  LIST(int) dropouts;  // the number of each, in the order of the text
+  bool internal;       // for the operation table, where a width of 0 is the row
 } Scope;
 
 void scope_bind(Scope *scope, const char *name, NodeId node);

@@ -31,7 +31,18 @@ static Expression call(Arena *arena, Node node, const Expression *printed) {
   return atom(text_string(&text));
 }
 
-static Expression express(Arena *arena, Node node, const Expression *printed, const FormulaNames *names) {
+// Lines may be printed in another order than they were written in, so each of several says its number.
+static Expression dropout(Arena *arena, const Graph *graph, Node node, const Expression *printed) {
+  bool says_number = false;
+  for (NodeId id = 0; id < graph->nodes.count; id++)
+    says_number |= graph_node(graph, id).op == OP_RANDOM && graph_node(graph, id).index > 0;
+  const char *number = arena_printf(arena, ", " DROPOUT_KEYWORD "=%d", graph_node(graph, node.args[2]).index);
+  return atom(arena_printf(arena, "%s(%s, %s%s)", node_name(node), printed[node.args[0]].text,
+                           printed[node.args[1]].text, says_number ? number : ""));
+}
+
+static Expression express(Arena *arena, const Graph *graph, Node node, const Expression *printed,
+                          const FormulaNames *names) {
   const Operation *operation = &OPERATIONS[node.op];
   switch (node.op) {
     case OP_CONSTANT:
@@ -39,6 +50,8 @@ static Expression express(Arena *arena, Node node, const Expression *printed, co
                           .syntax = signbit(node.constant) ? SYNTAX_PREFIX : SYNTAX_CALL};
     case OP_INPUT: return atom(names->operands[node.index]);
     case OP_GIVEN: return atom(arena_printf(arena, "given(%s)", names->operands[node.index]));
+    case OP_RANDOM: return atom(arena_printf(arena, "%s(%d)", node_name(node), node.index));
+    case OP_DROPOUT: return dropout(arena, graph, node, printed);
     case OP_SIZE: return atom(names->dims[node.index]);
     case OP_INDEX: return atom(arena_printf(arena, "index(%s)", names->dims[node.index]));
     case OP_NEG:
@@ -85,7 +98,7 @@ Strings print_formula(Arena *arena, const Graph *graph, const FormulaNames *name
   for (NodeId id = 0; id < graph->nodes.count; id++) {
     if (!uses[id]) continue;
     const Node node = graph_node(graph, id);
-    if (!printed[id].text) printed[id] = express(arena, node, printed, names);
+    if (!printed[id].text) printed[id] = express(arena, graph, node, printed, names);
     bool named = node_arity(node) == 0;
     for (int i = 0; i < names->operand_count; i++) {
       if (names->outputs[i] != id) continue;
@@ -107,7 +120,7 @@ const char *print_outline(Arena *arena, const Graph *graph, const FormulaNames *
   for (NodeId id = 0; id <= root; id++) {
     Node node = graph_node(graph, id);
     if (node.op == OP_DIV_BY_RECIPROCAL) node.op = OP_DIV;
-    printed[id] = express(arena, node, printed, names);
+    printed[id] = express(arena, graph, node, printed, names);
     if (id == root || node_arity(node) == 0) continue;
     if (strlen(printed[id].text) > LONGEST_OUTLINED_PART) printed[id] = atom("...");
     for (int i = 0; i < names->operand_count; i++) {

@@ -55,6 +55,13 @@ int routine_picks(const Routine *routine) {
   return count;
 }
 
+int routine_seed(const Routine *routine) {
+  for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
+    if (graph_node(&routine->graph, id).op == OP_RANDOM) return routine_find(routine, SEED_NAME);
+  }
+  return NO_OPERAND;
+}
+
 bool routine_reads(const Routine *routine, const int *uses, int operand) {
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *other = routine_operand(routine, i);
@@ -65,6 +72,7 @@ bool routine_reads(const Routine *routine, const int *uses, int operand) {
   for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
     const Node node = graph_node(&routine->graph, id);
     if (node.op == OP_INPUT && node.index == operand && uses[id]) return true;
+    if (node.op == OP_RANDOM && uses[id] && operand == routine_find(routine, SEED_NAME)) return true;
   }
   return false;
 }

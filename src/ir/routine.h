@@ -26,8 +26,11 @@ NodeId routine_add_input(Routine *routine, Operand input);
 NodeId routine_add_output(Routine *routine, Operand output, NodeId value);
 // See graph_count_uses.
 int *routine_count_uses(Arena *arena, const Routine *routine);
-// Whether the outputs depend on this operand, as a value or as an index.
+// Whether the outputs depend on this operand, as a value, an index or the seed.
 bool routine_reads(const Routine *routine, const int *uses, int operand);
+// The input that its random numbers come from, or NO_OPERAND if it has none.
+#define SEED_NAME "seed"
+int routine_seed(const Routine *routine);
 // Whether some operand's layout has it as an index.
 bool routine_indexes_by(const Routine *routine, int input);
 // How many picked entries its operands have.

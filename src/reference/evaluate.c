@@ -4,6 +4,7 @@
 
 #include "base/integers.h"
 #include "base/units.h"
+#include "reference/random.h"
 
 struct Evaluator {
   const Routine *routine;
@@ -49,6 +50,18 @@ static double leaf_value(const Evaluator *evaluator, const RowRequest *request, 
   if (node.op == OP_SIZE) return (double)evaluator->sizes.of[node.index];
   return (double)coordinate_along(&evaluator->sizes, request->row, column_at(&request->columns, node.span, position),
                                   node.index);
+}
+
+static void draw_random_numbers(const Evaluator *evaluator, const RowRequest *request, Node node, Bound *out) {
+  const Sizes *sizes = &evaluator->sizes;
+  const uint64_t seed = dtype_load_integer(DTYPE_INT64, request->elements[routine_seed(evaluator->routine)], 0);
+  for (int64_t i = 0; i < request->columns.count; i++) {
+    const int64_t column = column_at(&request->columns, SPAN_COLUMN, i);
+    uint64_t position = 0;
+    for (int dim = 0; dim < sizes->rank; dim++)
+      position = position * sizes->of[dim] + coordinate_along(sizes, request->row, column, dim);
+    out[i] = bound_of(random_number(seed, node.index, position));
+  }
 }
 
 static float element_as_fp32(Dtype dtype, const void *elements, int64_t index) {
@@ -140,6 +153,8 @@ static void evaluate_node(const Evaluator *evaluator, const RowRequest *request,
   Bound *out = evaluator->values[id];
   if (node.op == OP_INPUT) {
     load_input(routine_operand(evaluator->routine, node.index)->dtype, request->elements[node.index], count, out);
+  } else if (node.op == OP_RANDOM) {
+    draw_random_numbers(evaluator, request, node, out);
   } else if (node_arity(node) == 0) {
     for (int64_t i = 0; i < count; i++) out[i] = bound_of((float)leaf_value(evaluator, request, node, i));
   } else if (request->reductions && node_folds_row(node)) {

@@ -83,6 +83,7 @@ static void find_uses(Arena *arena, Trip *trip) {
     if (!uses[id] || node_folds_row(node)) continue;
     for (int i = 0; i < node_arity(node); i++) uses[node.args[i]]++;
     if (node.op == OP_INPUT) trip->read_inputs |= 1ULL << node.index;
+    if (node.op == OP_RANDOM) trip->read_inputs |= 1ULL << routine_seed(trip->rows->routine);
   }
   trip->read_inputs &= ~trip->rows->source.null_inputs;
   trip->uses = uses;

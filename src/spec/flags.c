@@ -97,19 +97,31 @@ static bool read_operands(Flags *flags) {
   return true;
 }
 
-static bool read_eps(const Flags *flags, NodeId *eps) {
+// A number that is not negative, by default `value`, or else an input of the key's name that comes with each call.
+static bool read_setting(const Flags *flags, SpecKey key, double value, NodeId *node) {
   const Reader *reader = flags->reader;
-  const cJSON *item = flags->keys[KEY_EPS];
-  double value = flags->norm == NORM_LAYER ? LAYER_NORM_EPS : RMS_NORM_EPS;
+  const cJSON *item = flags->keys[key];
   if (item && !as_number(item, &value)) {
     Strings entries = {0};
     if (!read_entries(reader, item, &entries) || entries.count > 0) {
       return REFUSE(reader, item, "expected a number, or \"[]\" to pass it with each call");
     }
-    return read_input(reader, item, operand_new("eps", ROLE_SCALAR, DTYPE_FP32, view_new(flags->graph)), eps);
+    return read_input(reader, item, operand_new(SPEC_KEYS[key], ROLE_SCALAR, DTYPE_FP32, view_new(flags->graph)), node);
   }
   if (!read_number(reader, item, 0, &value)) return false;
-  *eps = graph_constant(flags->graph, value);
+  *node = graph_constant(flags->graph, value);
+  return true;
+}
+
+static bool add_dropout(const Flags *flags, Typed *value) {
+  const cJSON *item = flags->keys[KEY_DROPOUT];
+  if (!is_given(item)) return true;
+  NodeId probability;
+  if (!read_setting(flags, KEY_DROPOUT, 0, &probability)) return false;
+  if (graph_node(flags->graph, probability).constant > 1)
+    return REFUSE(flags->reader, item, "a probability is from 0 to 1");
+  value->node = graph_dropout(flags->graph, value->node, probability, 0);
+  *value = end_step(flags, *value);
   return true;
 }
 
@@ -119,6 +131,7 @@ static bool add_update(const Flags *flags, Typed *value, Operands *outputs) {
   const cJSON *item = flags->keys[KEY_UPDATED];
   *value = step(flags, OP_MUL, operand[KEY_X], operand[KEY_X_SCALE]);
   *value = step(flags, OP_MUL, *value, operand[KEY_GATE]);
+  if (!add_dropout(flags, value)) return false;
   *value = step(flags, OP_ADD, *value, operand[KEY_RESIDUAL]);
   const Operand *residual = operand[KEY_RESIDUAL].node == NO_NODE
                                 ? NULL
@@ -160,7 +173,7 @@ static bool add_norm(const Flags *flags, Typed *value, Operands *statistics) {
   const NodeId before = value->node;
   if (flags->norm != NORM_NONE) {
     NodeId eps;
-    if (!read_eps(flags, &eps)) return false;
+    if (!read_setting(flags, KEY_EPS, flags->norm == NORM_LAYER ? LAYER_NORM_EPS : RMS_NORM_EPS, &eps)) return false;
     value->node = graph_binary(flags->graph, flags->norm == NORM_LAYER ? OP_LAYER_NORM : OP_RMS_NORM, value->node, eps);
     if (with_statistics) add_statistics(flags, graph_node(flags->graph, value->node), statistics);
   } else if (with_statistics || keys[KEY_EPS]) {
@@ -215,7 +228,8 @@ bool read_flags(const Reader *reader, const cJSON *const *keys) {
   value = rounded_if(&flags, flags.round[ROUND_Y], problem->dtype, value);
 
   Operand y = output_for(reader, "y", problem->dtype, value.node);
+  const Operands first = {.items = &y, .count = 1};
   return read_output(reader, keys[KEY_Y], &y) && read_quant(reader, keys[KEY_QUANT], keys[KEY_Y], &y, &after_y) &&
-         add_outputs(reader, problem->json, (Operands){.items = &y, .count = 1}) &&
+         add_seed(reader, keys[KEY_DROPOUT], first) && add_outputs(reader, problem->json, first) &&
          add_outputs(reader, problem->json, after_y) && add_outputs(reader, problem->json, statistics);
 }

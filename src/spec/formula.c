@@ -18,6 +18,8 @@ static bool read_inputs(const Reader *reader, const cJSON *inputs, Scope *scope)
     if (!check_name(reader, item, item->string, NAME_OF_OPERAND) || !read_input(reader, item, input, &node))
       return false;
     scope_bind(scope, item->string, node);
+    const int index = problem->written.operands.count - 1;
+    if (routine_operand(&problem->written, index)->role == ROLE_SCALAR) scope->scalars |= 1ULL << index;
   }
   return true;
 }
@@ -80,7 +82,8 @@ static bool read_outputs(const Reader *reader, const cJSON *const *keys, const S
     if (!read_quant(reader, keys[KEY_QUANT], cJSON_GetObjectItemCaseSensitive(items, "y"), &outputs.items[y], &scales))
       return false;
   }
-  return add_outputs(reader, items, outputs) && add_outputs(reader, keys[KEY_QUANT], scales);
+  return add_seed(reader, keys[KEY_INPUTS], outputs) && add_outputs(reader, items, outputs) &&
+         add_outputs(reader, keys[KEY_QUANT], scales);
 }
 
 static bool check_inputs_used(const Reader *reader, const cJSON *inputs) {

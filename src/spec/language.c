@@ -17,7 +17,8 @@ static void add_dtype(cJSON *list, Dtype dtype) {
   cJSON_AddBoolToObject(object, "is_input_only", dtype_is_input_only(dtype));
 }
 
-static void add_operation(cJSON *list, const Operation *operation) {
+static void add_operation(cJSON *list, Opcode op) {
+  const Operation *operation = &OPERATIONS[op];
   static const char *const syntaxes[] = {
       [SYNTAX_NONE] = "none",     [SYNTAX_COMPARISON] = "infix", [SYNTAX_TERM] = "infix", [SYNTAX_FACTOR] = "infix",
       [SYNTAX_PREFIX] = "prefix", [SYNTAX_POWER] = "power",      [SYNTAX_CALL] = "call"};
@@ -26,7 +27,7 @@ static void add_operation(cJSON *list, const Operation *operation) {
   cJSON *object = append_object(list);
   cJSON_AddStringToObject(object, "name", operation->name);
   cJSON_AddStringToObject(object, "syntax", syntaxes[operation->syntax]);
-  cJSON_AddNumberToObject(object, "arity", operation->arity);
+  cJSON_AddNumberToObject(object, "arity", written_arity(op));
   cJSON_AddStringToObject(object, "reach", reaches[operation->reach]);
   cJSON_AddBoolToObject(object, "takes_width", operation->takes_width);
   cJSON_AddBoolToObject(object, "has_kink", operation->has_kink);
@@ -37,6 +38,6 @@ cJSON *language_json(Arena *arena) {
   cJSON *root = json_own(arena, cJSON_CreateObject());
   cJSON *dtypes = cJSON_AddArrayToObject(root, "dtypes"), *operations = cJSON_AddArrayToObject(root, "operations");
   for (Dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) add_dtype(dtypes, dtype);
-  for (Opcode op = 0; op < OP_COUNT; op++) add_operation(operations, &OPERATIONS[op]);
+  for (Opcode op = 0; op < OP_COUNT; op++) add_operation(operations, op);
   return root;
 }

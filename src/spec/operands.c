@@ -152,8 +152,6 @@ bool read_input(const Reader *reader, const cJSON *item, Operand input, NodeId *
   if (input.role == ROLE_SCALAR && input.dtype != DTYPE_FP32) {
     return REFUSE(reader, found[DTYPE], "a value passed with the call is fp32; \"[1]\" is one value in device memory");
   }
-  if (input.dtype == DTYPE_INT64 && is_spatial(reader->problem->over))
-    return REFUSE(reader, found[DTYPE], "there is no int64 " BESIDE_SPATIAL);
   if (!read_tiles(reader, found[TILES], &input) || !check_4_bit(reader, item, &input) ||
       !check_room_for(reader, item, input.name))
     return false;

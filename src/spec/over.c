@@ -126,6 +126,7 @@ static const unsigned *varying_dims(Arena *arena, const Routine *routine) {
     if (node.span == SPAN_ROW) continue;
     if (node.op == OP_INPUT) dims[id] = view_dims(&routine_operand(routine, node.index)->view) & graph->over.dims;
     if (node.op == OP_INDEX) dims[id] = 1U << node.index;
+    if (node.op == OP_RANDOM) dims[id] = graph->over.dims;
     for (int i = 0; i < node_arity(node); i++) dims[id] |= dims[node.args[i]];
   }
   return dims;

@@ -23,6 +23,7 @@ const char *const SPEC_KEYS[KEY_COUNT] = {
     [KEY_AFFINE] = "affine",
     [KEY_WEIGHT_OFFSET] = "weight_offset",
     [KEY_ACTIVATION] = "activation",
+    [KEY_DROPOUT] = "dropout",
     [KEY_Y] = "y",
     [KEY_UPDATED] = "updated",
     [KEY_ROUND] = "round",

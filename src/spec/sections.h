@@ -27,6 +27,7 @@ typedef enum {
   KEY_AFFINE,
   KEY_WEIGHT_OFFSET,
   KEY_ACTIVATION,
+  KEY_DROPOUT,
   KEY_Y,
   KEY_UPDATED,
   KEY_ROUND,
@@ -81,6 +82,9 @@ bool settle_picks(const Reader *reader, const cJSON *const *keys);
 bool read_tiles(const Reader *reader, const cJSON *item, Operand *operand);
 // Refuses a layout or strides that would split a byte.
 bool check_4_bit(const Reader *reader, const cJSON *place, const Operand *operand);
+
+// seed.c: adds the last input, if any of these outputs depends on a dropout.
+bool add_seed(const Reader *reader, const cJSON *place, Operands outputs);
 
 // quant.c: changes the output `y`, not yet added, to codes. The others hold their values, and are not added either.
 bool read_quant(const Reader *reader, const cJSON *quant, const cJSON *y_item, Operand *y, Operands *others);

@@ -7,6 +7,9 @@
 
 typedef LIST(double) Numbers;
 
+// From here on, a double cannot tell neighbouring whole numbers apart.
+static const double INEXACT_FROM = 0x1p53;
+
 static bool read_nested(Arena *arena, const cJSON *item, const int64_t *shape, int rank, Numbers *numbers,
                         Error *error) {
   if (cJSON_IsArray(item) != (rank > 0) || (rank > 0 && cJSON_GetArraySize(item) != shape[0])) {
@@ -43,6 +46,10 @@ bool tensor_from_json(Arena *arena, const cJSON *item, Tensor *tensor, Error *er
   if (!(cJSON_IsObject(item) ? read_repeated(arena, item, tensor, &numbers, error)
                              : read_nested(arena, item, tensor->shape, tensor->rank, &numbers, error))) {
     return false;
+  }
+  for (int i = 0; tensor->dtype == DTYPE_INT64 && i < numbers.count; i++) {
+    if (fabs(numbers.items[i]) >= INEXACT_FROM)
+      return FAIL_INPUT(error, "JSON holds an int64 exactly only below 2^53; use a safetensors file");
   }
   tensor->elements = arena_alloc(arena, tensor_bytes(tensor), 1);
   const int64_t count = numbers.count ? tensor_count(tensor) : 0;

@@ -174,6 +174,14 @@ __device__ __forceinline__ Vec<Io::V> column_indexes(const Io &io) {
   return indexes;
 }
 
+template <int SEED, int DROPOUT, class Io>
+__device__ __forceinline__ Vec<Io::V> random_numbers(const Io &io) {
+  using K = typename Io::K;
+  const u64 seed = Access<K, SEED, 1>::template load_whole<false>(io.site, 0);
+  const u64 position = static_cast<u64>(io.site.dense_row()) * K::Op::D + static_cast<u32>(io.column);
+  return random_vector<Io::V, LEAST<POWER_OF_TWO_IN<K::Op::D>, Io::V>>(seed, DROPOUT, position);
+}
+
 // A group's value in its first column and the identity in the others, so that reducing the columns counts it once.
 template <class Reducer, int SPAN, class Io>
 __device__ __forceinline__ Vec<Io::V> once(const Io &io, float value) {

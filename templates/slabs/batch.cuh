@@ -212,6 +212,18 @@ __device__ __forceinline__ Vec<Io::V> indexes_of(const Io &io) {
   return indexes;
 }
 
+// A line's elements are neighbours in the shape, and the packed kernel's lines are whole vectors.
+template <int SEED, int DROPOUT, class Io>
+__device__ __forceinline__ Vec<Io::V> random_numbers(const Io &io) {
+  using K = typename Io::K;
+  const Place<K> place = io.batch.place(io.step);
+  u64 position = 0;
+#pragma unroll
+  for (int dim = 0; dim < K::Op::RANK; dim++)
+    position = position * place.arguments->of_dim(dim, fnt_word_size) + place.at[dim];
+  return random_vector<Io::V, (K::PACKED ? Io::V : 1)>(load_int64(place.template address<SEED>()), DROPOUT, position);
+}
+
 // A row's value in its first column and the identity in the others, so that reducing the columns counts it once.
 template <class Reducer, class Io, class Value>
 __device__ __forceinline__ Vec<Io::V> once(const Io &io, const Value &value) {

@@ -1,5 +1,11 @@
 // Loads and stores of operand I's part of one vector. An operand that does not vary along the line has one element.
 
+__device__ __forceinline__ i64 load_int64(const char *at) {
+  u32 words[2];
+  load_global<BYTES_OF<INT64>>(at, words);
+  return static_cast<i64>(static_cast<u64>(words[1]) << 32 | words[0]);
+}
+
 template <class K, int I>
 struct LineAccess {
   using Index = typename K::Index;
@@ -7,14 +13,19 @@ struct LineAccess {
   static constexpr int N = VARIES ? K::V : 1, ELEMENT = BYTES_OF<K::Op::operands[I].dtype>;
   static constexpr int PIECE = LEAST<N * ELEMENT, PIECE_BYTES>, PIECES = N * ELEMENT / PIECE;
 
+  // An int64 becomes fp32 at once, so that it takes one word as the others do.
+  static constexpr bool IS_INT64 = K::Op::operands[I].dtype == INT64;
+
   // These two are for adjacent, aligned elements. EVICTS marks the last use of the bytes, so that L2 keeps what is
   // still to be read.
   template <bool EVICTS>
   __device__ __forceinline__ static Bits<K::V> load(const char *at) {
     Bits<K::V> bits = {};
 #pragma unroll
-    for (int i = 0; i < PIECES; i++) {
-      if constexpr (EVICTS) {
+    for (int i = 0; i < (IS_INT64 ? N : PIECES); i++) {
+      if constexpr (IS_INT64) {
+        bits.word[i] = bits_of(static_cast<float>(load_int64(at + i * ELEMENT)));
+      } else if constexpr (EVICTS) {
         load_global_evicting<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);
       } else {
         load_global<PIECE>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);
@@ -42,9 +53,13 @@ struct LineAccess {
     Bits<K::V> bits = {};
 #pragma unroll
     for (int i = 0; i < N; i++, place.step_along()) {
-      u32 one = 0;
-      if (i < count) load_global<ELEMENT>(place.template address<I>(), &one);
-      bits.word[i * ELEMENT / 4] |= one << (i * ELEMENT % 4 * 8);
+      if constexpr (IS_INT64) {
+        if (i < count) bits.word[i] = bits_of(static_cast<float>(load_int64(place.template address<I>())));
+      } else {
+        u32 one = 0;
+        if (i < count) load_global<ELEMENT>(place.template address<I>(), &one);
+        bits.word[i * ELEMENT / 4] |= one << (i * ELEMENT % 4 * 8);
+      }
     }
     return bits;
   }

@@ -11,6 +11,7 @@ import torch
 from ._description import Node, Operand, Routine
 from ._packing import from_tiles, pack_e2m1, round_to_e2m1, to_e8m0, to_tiles, unpack_e2m1
 from ._picks import gather
+from ._random import SEED, random_numbers
 from ._rows import Rows, rows_of
 from ._shapes import Sizes, entry_sizes, given_sizes, output_shape, tiled_matrix
 
@@ -58,6 +59,8 @@ def _leaf(node: Node, routine: Routine, sizes: Sizes, device: torch.device, valu
     if node.op == "index":
         along_dim = [size if dim == node.index else 1 for dim, size in enumerate(sizes.dims)]
         return torch.arange(sizes.dims[node.index], device=device).reshape(along_dim)
+    if node.op == "random":
+        return random_numbers(values[SEED], node.index, sizes.dims)
     if node.op == "given":
         return torch.full(ones, values[routine.operands[node.index].name] is not None, device=device)
     if node.op != "input":
@@ -118,6 +121,7 @@ def inputs_behind(routine: Routine, output: Operand) -> set[str]:
     for node in routine.nodes:
         inputs = [routine.operands[node.index]] if node.op == "input" else []
         own = {each.name for each in inputs} | {pick.index for each in inputs for pick in each.picks}
+        own |= {SEED} if node.op == "random" else set()
         behind.append(own.union(*[behind[arg] for arg in node.args]))
     return behind[output.node]
 

@@ -14,6 +14,7 @@ from ._description import Description, read_description
 from ._direct import DirectCall
 from ._formula import evaluate
 from ._library import NAMESPACE, Library
+from ._random import SEED, draw_seed
 from ._shapes import find_sizes
 
 # Before it, F.rms_norm took another default eps.
@@ -24,7 +25,7 @@ if torch.__version__ < "2.7.0.dev":
 class Op:
     """Call it with its inputs, by name or in order. It returns a tuple, and `out={"y": t}` writes into `t`.
 
-    An output whose rows an index picks is passed by name too.
+    An output whose rows an index picks is passed by name too. Dropout's `seed` is drawn if it is left out.
     """
 
     def __init__(self, description: Description) -> None:
@@ -39,6 +40,7 @@ class Op:
         self._is_scalar = tuple(operand.is_scalar for operand in library.inputs)
         self._overwrites = {output.name: output.overwrites for output in library.outputs if output.overwrites}
         self._picked_names = tuple(output.name for output in library.picked_outputs)
+        self._has_seed = any(node.op == "random" for node in description.passes[0].nodes)
         self._direct = DirectCall(library, Autograd(library))
         # The function and arguments that make it again when it is unpickled.
         self.recipe: tuple[Callable[..., Any], tuple[Any, ...]] = (_exported_op, ())
@@ -64,6 +66,8 @@ class Op:
         if self._picked_names:
             out = {**{name: kwargs[name] for name in self._picked_names if name in kwargs}, **(out or {})}
             kwargs = {name: value for name, value in kwargs.items() if name not in self._picked_names}
+        if self._has_seed and len(args) < len(self.input_names) and kwargs.get(SEED) is None:
+            kwargs[SEED] = draw_seed(self._device_of([*args, *kwargs.values()]))
         if out is None and not is_dynamo_compiling():
             outputs = self._direct.call(args, kwargs)
             if outputs is not None:
@@ -77,6 +81,12 @@ class Op:
         if not is_dynamo_compiling() and (torch._C._are_functorch_transforms_active() or _has_tangents()):
             return self._evaluate(inputs)
         return tuple(self.overload(*inputs))
+
+    def _device_of(self, inputs: Sequence[Any]) -> torch.device:
+        for value in inputs:
+            if isinstance(value, torch.Tensor):
+                return value.device
+        raise TypeError(f"{self.name} takes {', '.join(self.input_names)}, but got no tensor")
 
     def _evaluate(self, inputs: Sequence[Any]) -> tuple[torch.Tensor, ...]:
         values = dict(zip(self.input_names, inputs, strict=True))

@@ -25,6 +25,8 @@ def spellings(operation):
     if operation["syntax"] != "call":
         by_syntax = {"none": [], "infix": [f"a {name} b"], "prefix": [f"{name}a"], "power": ["a ** 3", "a ** 0"]}
         return by_syntax[operation["syntax"]]
+    if name == "dropout":  # its mask is not PyTorch's, and it has tests of its own
+        return []
     if operation["reach"] == "norm":
         arguments = arguments.replace("b", "0.25")
     calls = [f"{name}({arguments})"]

@@ -59,6 +59,7 @@ STEPS = [
     "softmax(tanh({a})) * D * {b} + softmax({a}, width={w})",
     "log_softmax({a}) + logsumexp({a} * {b}) + logsumexp({a}, {w})",
     "{a} + softmax(where(index(D) < D / 3, -inf, {a}))",
+    "dropout({a}, 0.25) + rotate_half(dropout({a} * {b}, 0.5), {e})",
     "rms_norm({a}, 1e-2, width={w}) + layer_norm({a} + x, 0.1, width={v})",
 ]
 SIDE_STEPS = ["amax({a}, {w})", "sum(abs({a}), {w}) + 1", "mean({a} * {a})", "amax({a}) + 1", "{a} + {b}"]

@@ -7,6 +7,7 @@
 #include "../../templates/launch/arguments.h"
 #include "../../templates/core/math.cuh"
 #include "../../templates/core/trigonometry.cuh"
+#include "../../templates/core/random.cuh"
 #include "../../templates/core/operand.cuh"
 #include "../../templates/core/reducers.cuh"
 #include "../../templates/core/variant.cuh"
