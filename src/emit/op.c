@@ -66,8 +66,11 @@ static void put_reductions(Text *text, const Program *program) {
   text_put(text, "  template <int I, class T = void> struct Reduction;\n");
   for (int i = 0; i < program->reductions.count; i++) {
     const RowReduction *reduction = &program->reductions.items[i];
+    const char *reducer = reduction->pivot == PIVOT_EXPONENTIALS
+                              ? arena_printf(text->arena, "SumAboutMaximum<%d>", reduction->maximum)
+                              : reduction->reducer->cuda;
     text_printf(text, "  template <class T> struct Reduction<%d, T> : %s { static constexpr int SWEEP = %d; };\n", i,
-                reduction->reducer->cuda, reduction->sweep);
+                reducer, reduction->sweep);
   }
 }
 

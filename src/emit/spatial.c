@@ -88,12 +88,13 @@ void put_spatial_reductions(Text *text, const Program *program) {
   for (int i = 0, word = 0; i < program->reductions.count; i++) {
     const RowReduction *reduction = &program->reductions.items[i];
     if (i > 0 && reduction[-1].sweep != reduction->sweep) word = 0;
-    const char *fold =
-        reduction->takes_moments ? "Moments" : arena_printf(text->arena, "Folding<%s>", reduction->reducer->cuda);
+    const char *folds[] = {[PIVOT_NONE] = arena_printf(text->arena, "Folding<%s>", reduction->reducer->cuda),
+                           [PIVOT_MOMENTS] = "Moments",
+                           [PIVOT_EXPONENTIALS] = "PivotedExponentials"};
     text_printf(
         text,
         "  template <class T> struct Reduction<%d, T> : %s { static constexpr int SWEEP = %d, FIRST_WORD = %d; };\n", i,
-        fold, reduction->sweep, word);
+        folds[reduction->pivot], reduction->sweep, word);
     word += state_words_of(program, i);
   }
 }

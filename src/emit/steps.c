@@ -120,8 +120,10 @@ static const char *store_text(const Printer *printer, const Step *step) {
 }
 
 static const char *total_text(const Printer *printer, const Step *step) {
-  if (step->argument_count > 0)
-    return arena_printf(printer->arena, "squares_about(totals[%d], %s)", step->index, arguments_text(printer, step));
+  const PivotKind pivot = printer->program->reductions.items[step->index].pivot;
+  if (pivot != PIVOT_NONE)
+    return arena_printf(printer->arena, "%s_about(totals[%d], %s)", pivot == PIVOT_MOMENTS ? "squares" : "exponentials",
+                        step->index, arguments_text(printer, step));
   return arena_printf(printer->arena, is_spatial(printer->program->graph.over) ? "total_of(totals[%d])" : "totals[%d]",
                       step->index);
 }

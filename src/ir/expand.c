@@ -31,6 +31,12 @@ static bool has_exact_reciprocal(double number) {
   return frexp(number, &exponent) == 0.5 && exponent > FLT_MIN_EXP && exponent < FLT_MAX_EXP - 1;
 }
 
+static NodeId divide_by_reciprocal(Graph *graph, Node quotient) {
+  quotient.op = OP_DIV_BY_RECIPROCAL;
+  quotient.args[2] = graph_binary(graph, OP_DIV, graph_constant(graph, 1), quotient.args[1]);
+  return graph_add(graph, quotient);
+}
+
 // Columns that share a divisor share its reciprocal. Constants and sizes divide exactly, so that floor(i / 3) holds.
 static NodeId expand_division(Graph *graph, Node node) {
   const Node dividend = graph_node(graph, node.args[0]), divisor = graph_node(graph, node.args[1]);
@@ -39,8 +45,16 @@ static NodeId expand_division(Graph *graph, Node node) {
   }
   const bool shared = dividend.span == SPAN_COLUMN && divisor.span != SPAN_COLUMN;
   if (!shared || divisor.op == OP_CONSTANT || divisor.op == OP_SIZE) return graph_add(graph, node);
-  node.op = OP_DIV_BY_RECIPROCAL;
-  node.args[2] = graph_binary(graph, OP_DIV, graph_constant(graph, 1), node.args[1]);
+  return divide_by_reciprocal(graph, node);
+}
+
+// A soft cap, as in tanh(x / 30), has no use for an exact quotient, which would take nearly as long as the tanh.
+static NodeId expand_tanh(Graph *graph, Node node) {
+  const Node argument = graph_node(graph, node.args[0]);
+  const bool divides = argument.op == OP_DIV && argument.span == SPAN_COLUMN;
+  const Node cap = divides ? graph_node(graph, argument.args[1]) : argument;
+  if (cap.op == OP_CONSTANT && isnormal((float)(1 / cap.constant)))
+    node.args[0] = divide_by_reciprocal(graph, argument);
   return graph_add(graph, node);
 }
 
@@ -57,6 +71,7 @@ static NodeId expand_node(GraphCopy *copy, Node node) {
   Graph *graph = copy->to;
   if (node.op == OP_POW) return expand_power(graph, node);
   if (node.op == OP_DIV) return expand_division(graph, node);
+  if (node.op == OP_TANH) return expand_tanh(graph, node);
   if (node.op == OP_EXP) return expand_exponential(graph, node);
   if (node.op == OP_MUL && node.args[0] == node.args[1]) return graph_unary(graph, OP_SQUARE, node.args[0]);
   const Reducer *reducer = node_reducer(node);

@@ -132,7 +132,7 @@ const Operation OPERATIONS[OP_COUNT] = {
     [OP_COS] = {FUNCTION("cos", 1), .cuda = "cos", .error = 8, .value = cos_fp64, .rule = RULE_WAVE,
         .instructions = 28, .torch = "cos", .derivative = {"-(g * sin(a))"}},
     [OP_TANH] = {FUNCTION("tanh", 1), .cuda = "tanh", .error = 8, .value = tanh_fp64, .rule = RULE_CORNERS,
-        .instructions = 19, .torch = "tanh", .derivative = {"g * (1 - r ** 2)"}},
+        .instructions = 15, .torch = "tanh", .derivative = {"g * (1 - r ** 2)"}},
     [OP_ERF] = {FUNCTION("erf", 1), .cuda = "erf", .error = 8, .value = erf_fp64, .rule = RULE_CORNERS,
         .instructions = 22, .torch = "erf", .derivative = {"g * (" TWO_OVER_SQRT_PI " * exp(-a ** 2))"}},
     [OP_SIGMOID] = {FUNCTION("sigmoid", 1), .cuda = "sigmoid", .error = 14, .value = sigmoid_fp64, .rule = RULE_CORNERS,

@@ -20,7 +20,7 @@ typedef struct {
   bool is_made;       // by the vector steps of the sweep `made_in`
   int made_in;
   bool is_kept;
-  bool takes_moments;  // it is a variance, which is gathered along with its mean
+  PivotedSum pivoted;  // if it is gathered along with its centre
   int reduction;       // its place among the program's, if it reduces the row
 } NodeState;
 
@@ -146,9 +146,7 @@ static Step across_step(Builder *builder, NodeId id) {
 static Step total_step(Builder *builder, NodeId id) {
   const NodeState *state = &builder->lowering->nodes[id];
   Step step = {.kind = STEP_TOTAL, .node = id, .index = state->reduction};
-  Variance variance;
-  if (state->takes_moments && is_variance(builder->lowering->program->routine, id, &variance))
-    add_argument(builder, &step, variance.mean);
+  if (state->pivoted.kind != PIVOT_NONE) add_argument(builder, &step, state->pivoted.centre);
   return step;
 }
 
@@ -236,10 +234,12 @@ static int count_sweeps(Lowering *lowering) {
     NodeState *state = &lowering->nodes[id];
     for (int i = 0; i < node_arity(node); i++)
       state->sweeps_before = (int)larger(state->sweeps_before, lowering->nodes[node.args[i]].sweeps_before);
-    Variance variance;
-    state->takes_moments = is_variance(program->routine, id, &variance) &&
-                           state->sweeps_before == lowering->nodes[variance.terms].sweeps_before + 1;
-    if (node_reduces_row(node) && !state->takes_moments) state->sweeps_before++;
+    const PivotedSum sum = as_pivoted_sum(&program->graph, id);
+    if (sum.kind != PIVOT_NONE && state->sweeps_before == lowering->nodes[sum.terms].sweeps_before + 1) {
+      state->pivoted = sum;
+    } else if (node_reduces_row(node)) {
+      state->sweeps_before++;
+    }
     if (state->uses) sweeps = (int)larger(sweeps, state->sweeps_before);
   }
   for (int i = 0; i < program->routine->operands.count; i++) {
@@ -274,12 +274,12 @@ static void append_reductions(Builder *builder) {
     if (!state->uses || !node_reduces_row(node) || state->sweeps_before != builder->sweep + 1) continue;
     const Reducer *reducer = node_reducer(node);
     state->reduction = program->reductions.count;
-    *PUSH(lowering->arena, &program->reductions) =
-        (RowReduction){.reducer = reducer, .sweep = builder->sweep, .takes_moments = state->takes_moments};
+    RowReduction *reduction = PUSH(lowering->arena, &program->reductions);
+    *reduction = (RowReduction){.reducer = reducer, .sweep = builder->sweep, .pivot = state->pivoted.kind};
+    if (reduction->pivot == PIVOT_EXPONENTIALS) reduction->maximum = lowering->nodes[state->pivoted.centre].reduction;
     Step step = {.kind = STEP_ACCUMULATE, .node = NO_NODE, .index = state->reduction};
-    Variance variance;
-    if (state->takes_moments && is_variance(program->routine, id, &variance)) {
-      add_argument(builder, &step, variance.terms);
+    if (reduction->pivot != PIVOT_NONE) {
+      add_argument(builder, &step, state->pivoted.terms);
     } else if (reducer->join == OP_ADD && reducer->term == UNCHANGED) {
       add_summand(builder, &step, node.args[0]);
     } else {

@@ -51,8 +51,8 @@ static void count_operand(Profile *profile, const Operand *operand, OperandUse u
 }
 
 int state_words_of(const Program *program, int reduction) {
-  enum { MOMENT_WORDS = 4 };
-  return program->reductions.items[reduction].takes_moments ? MOMENT_WORDS : 1;
+  static const int words[] = {[PIVOT_NONE] = 1, [PIVOT_MOMENTS] = 4, [PIVOT_EXPONENTIALS] = 2};
+  return words[program->reductions.items[reduction].pivot];
 }
 
 static int values_made(const StepList *list) {

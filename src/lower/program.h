@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/routine.h"
+#include "lower/pivots.h"
 
 // Where a step finds an argument.
 typedef enum {
@@ -28,7 +29,7 @@ typedef enum {
   STEP_CALL,    // `function` of the arguments
   STEP_ROUND,   // the argument, or else `function` of the arguments, packed as its dtype's bits
   STEP_ACROSS,  // a rotation or a group's reduction of the argument, which `elsewhere` makes again at other columns
-  STEP_TOTAL,   // the result of reduction `index`; from moments, the sum of squares about the argument
+  STEP_TOTAL,   // the result of reduction `index`; if that has a pivot, about the argument instead
   // These use up their arguments. Where they have two, the product is added unrounded.
   STEP_STORE,          // in operand `index`
   STEP_ACCUMULATE,     // into reduction `index`
@@ -66,7 +67,8 @@ typedef struct {
 typedef struct {
   const Reducer *reducer;
   int sweep;  // that feeds it
-  bool takes_moments;
+  PivotKind pivot;
+  int maximum;  // for exponentials, the reduction that they end up about
 } RowReduction;
 
 // A value of each vector that one sweep makes and a later one uses. Inputs are loaded again instead, and the schedule

@@ -3,24 +3,6 @@
 // As in `x + bias - mean`.
 enum { MOST_REMADE_STEPS = 2 };
 
-static bool is_mean_of(const Graph *graph, NodeId mean, NodeId terms) {
-  Node node = graph_node(graph, mean);
-  if (node.op == OP_ROUND) node = graph_node(graph, node.args[0]);
-  if (node.op != OP_DIV && node.op != OP_MUL) return false;
-  const Node sum = graph_node(graph, node.args[0]);
-  return node.span == SPAN_ROW && sum.op == OP_SUM && sum.args[0] == terms;
-}
-
-bool is_variance(const Routine *routine, NodeId id, Variance *variance) {
-  const Graph *graph = &routine->graph;
-  if (!is_spatial(graph->over) || graph_node(graph, id).op != OP_SUM) return false;
-  const Node square = graph_node(graph, graph_node(graph, id).args[0]);
-  if (square.op != OP_SQUARE) return false;
-  const Node centred = graph_node(graph, square.args[0]);
-  *variance = (Variance){.terms = centred.args[0], .mean = centred.args[1]};
-  return centred.op == OP_SUB && is_mean_of(graph, variance->mean, variance->terms);
-}
-
 typedef struct {
   int steps, streamed_inputs;
 } Effort;

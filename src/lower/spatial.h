@@ -3,13 +3,6 @@
 
 #include "lower/program.h"
 
-// Of `sum((terms - mean) ** 2)`, where `mean` is the mean of those terms.
-typedef struct {
-  NodeId terms, mean;
-} Variance;
-
-// Whether the node is such a sum. It can be taken from moments that are gathered in the same sweep as the mean.
-bool is_variance(const Routine *routine, NodeId id, Variance *variance);
 // Whether a value with one for each column is better made again from its packed input than kept in fp32.
 bool is_cheap_to_remake(const Routine *routine, NodeId id);
 // The output that stores a kept value, or NO_OPERAND.

@@ -48,7 +48,7 @@ struct HeldRow {
   __device__ __forceinline__ void compute(const Site<K> &site, int half) {
     using Live = Io<K, /*ACCUMULATES_=*/true, /*STORES_=*/true>;
     typename Op::Row row;
-    float totals[MOST<Op::REDUCTIONS, 1>];
+    float totals[TOTALS_OF<Op>];
     start_reductions<Op>(totals);
     static_for<Op::SWEEPS>([&](auto s) {
       constexpr int S = decltype(s)::value;

@@ -170,7 +170,7 @@ template <class Io>
 __device__ __forceinline__ Vec<Io::V> column_indexes(const Io &io) {
   Vec<Io::V> indexes;
 #pragma unroll
-  for (int i = 0; i < Io::V; i++) indexes.at[i] = static_cast<float>(io.column + i);
+  for (int i = 0; i < Io::V; i++) indexes.at[i] = add(static_cast<float>(io.column), static_cast<float>(i));  // exact
   return indexes;
 }
 
@@ -201,9 +201,14 @@ __device__ __forceinline__ void accumulate_partial(const Io &io, float partial) 
 template <int I, class Io>
 __device__ __forceinline__ void accumulate(const Io &io, Vec<Io::V> terms) {
   using Reducer = ReducerOf<typename Io::K::Op, I>;
+  const float padding = Reducer::HAS_PIVOT ? Max::identity() : Reducer::identity();
 #pragma unroll
-  for (int i = 1; i < Io::V; i++) terms.at[i] = Io::K::reaches(io.column, i) ? terms.at[i] : Reducer::identity();
-  accumulate_partial<I>(io, vector_reduce<Reducer>(terms));
+  for (int i = 1; i < Io::V; i++) terms.at[i] = Io::K::reaches(io.column, i) ? terms.at[i] : padding;
+  if constexpr (!Reducer::HAS_PIVOT) {
+    accumulate_partial<I>(io, vector_reduce<Reducer>(terms));
+  } else if (Io::ACCUMULATES && io.fragment.in_row) {
+    Exponentials::take(io.totals[I], io.totals[PIVOT_OF<typename Io::K::Op, I>], terms);
+  }
 }
 
 // The products a * b, unrounded, into a sum.

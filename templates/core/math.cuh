@@ -109,14 +109,14 @@ __device__ __forceinline__ float sigmoid(float a) {
   return rcp_approx(fma(exponential, lost, add(1, exponential)));
 }
 
-// Near zero the exponential's form cancels, so a continued fraction takes over. Far out, the exponential's
-// rounding no longer matters.
+// Near zero the exponential's form cancels, so a polynomial takes over. Far out, the exponential's rounding no longer
+// matters.
 __device__ __forceinline__ float tanh(float a) {
-  constexpr float NEAR_BELOW = 0.8F;
+  constexpr float NEAR_BELOW = 0.7F;
+  // A minimax fit of (tanh(a) - a) / a^3 below that, in powers of a^2.
+  constexpr float FIT[] = {-0.333331913F, 0.13329111F, -0.0535588376F, 0.0200919192F, -0.00513862027F};
   const float size = abs(a), z = square(a);
-  const float far = fma(-2, rcp_approx(add(1, exp2_approx(mul(size, 2 * LOG2_E)))), 1);
-  // Lambert's fraction to five terms: tanh(a) = a (945 + 105z + z^2) / (945 + 420z + 15z^2).
-  const float shortfall = mul(mul(z, fma(z, 14, 315)), rcp_approx(fma(z, fma(z, 15, 420), 945)));
-  const float near = fnma(size, shortfall, size);
+  const float far = fma(-2, rcp_approx(add(1, exp2_approx_flushing(mul(size, 2 * LOG2_E)))), 1);
+  const float near = fma(mul(size, z), fma(fma(fma(fma(FIT[4], z, FIT[3]), z, FIT[2]), z, FIT[1]), z, FIT[0]), size);
   return float_of(bits_of(size < NEAR_BELOW ? near : far) | (bits_of(a) & SIGN_BIT));
 }

@@ -19,18 +19,33 @@ struct RowReducer {
            K::row_in_block() * WARPS;
   }
 
+  template <int I>
+  __device__ __forceinline__ static float about_maximum(const float *totals, float sum, float pivot) {
+    return Exponentials::rescaled(sum, pivot, Exponentials::pivot_at(totals[ReducerOf<Op, I>::MAXIMUM]));
+  }
+
   // Each thread reads a few partials for itself. Of more, each lane reads one and the warp joins them.
-  template <class Reducer, int COUNT>
-  __device__ __forceinline__ static float reduce_partials(const float *partials) {
-    constexpr int MOST_IN_SERIES = 8;
+  // `partials_of(reduction)` says where they lie.
+  template <int I, int COUNT, class PartialsOf>
+  __device__ __forceinline__ static float reduce_partials(const float *totals, const PartialsOf &partials_of) {
+    using Reducer = ReducerOf<Op, I>;
+    const float *partials = partials_of(I);
+    const auto partial = [&](int i) {
+      if constexpr (Reducer::HAS_PIVOT) {
+        return about_maximum<I>(totals, partials[i], Exponentials::pivot_at(partials_of(Reducer::MAXIMUM)[i]));
+      } else {
+        return partials[i];
+      }
+    };
+    constexpr int MOST_IN_SERIES = Reducer::HAS_PIVOT ? 2 : 8;
     if constexpr (COUNT > MOST_IN_SERIES) {
-      constexpr int LANES = COUNT > 16 ? 32 : 16;
+      constexpr int LANES = 2 << LOG2_OF<COUNT - 1>;
       const int own = thread_index() % LANES;
-      return warp_reduce<Reducer, LANES>(own < COUNT ? partials[own] : Reducer::identity());
+      return warp_reduce<Reducer, LANES>(own < COUNT ? partial(own) : Reducer::identity());
     } else {
-      float total = partials[0];
+      float total = partial(0);
 #pragma unroll
-      for (int i = 1; i < COUNT; i++) total = Reducer::join(total, partials[i]);
+      for (int i = 1; i < COUNT; i++) total = Reducer::join(total, partial(i));
       return total;
     }
   }
@@ -48,8 +63,8 @@ struct RowReducer {
     cluster_sync();
     each_reduction<Op, S>([&](auto i) {
       constexpr int I = decltype(i)::value;
-      totals[I] =
-          reduce_partials<ReducerOf<Op, I>, K::CLUSTER>(reinterpret_cast<float *>(shared_memory()) + first_partial(I));
+      totals[I] = reduce_partials<I, K::CLUSTER>(
+          totals, [&](int reduction) { return reinterpret_cast<float *>(shared_memory()) + first_partial(reduction); });
     });
   }
 
@@ -59,6 +74,8 @@ struct RowReducer {
     bool any = false;
     each_reduction<Op, S>([&](auto i) {
       constexpr int I = decltype(i)::value;
+      if constexpr (ReducerOf<Op, I>::HAS_PIVOT)
+        totals[I] = about_maximum<I>(totals, totals[I], totals[PIVOT_OF<Op, I>]);
       totals[I] = warp_reduce<ReducerOf<Op, I>, K::LANES>(totals[I]);
       if (WARPS > 1 && thread_index() % 32 == 0) warp_partials(half, I)[K::thread_in_row() / 32] = totals[I];
       any = true;
@@ -68,7 +85,7 @@ struct RowReducer {
       block_sync();
       each_reduction<Op, S>([&](auto i) {
         constexpr int I = decltype(i)::value;
-        totals[I] = reduce_partials<ReducerOf<Op, I>, WARPS>(warp_partials(half, I));
+        totals[I] = reduce_partials<I, WARPS>(totals, [&](int reduction) { return warp_partials(half, reduction); });
       });
     }
     if constexpr (K::CLUSTER > 1) cluster_reduce<S>(totals, half);

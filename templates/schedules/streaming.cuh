@@ -11,7 +11,7 @@ struct Streaming {
   static_assert(K::ROWS == 1 && K::COPY != COPY_REALIGN && !Op::DEFERS_STORES);
   static_assert(BULK ? Op::SUMS == 0 : K::HOLD == HOLD_OVERWRITTEN);  // with no sums, a block takes just one row
   static constexpr int SHARED_BYTES = Tile<K>::END;
-  static constexpr int V = K::V, BATCH = LEAST<K::STEPS, 4>, TOTALS = MOST<Op::REDUCTIONS, 1>;
+  static constexpr int V = K::V, BATCH = LEAST<K::STEPS, 4>, TOTALS = TOTALS_OF<Op>;
 
   // Sums over rows are too wide for registers here, so they grow in the block's part of the workspace.
   __device__ __forceinline__ static void add_sums(const Fragment<K> &fragment, float *partials, bool first_row) {
@@ -32,6 +32,9 @@ struct Streaming {
     double wide[TOTALS] = {};
 #pragma unroll 1
     for (int step = 0; step < K::STEPS; step += BATCH) {
+      float before[TOTALS];
+#pragma unroll
+      for (int i = 0; i < TOTALS; i++) before[i] = totals[i];
       Fragment<K> fragments[BATCH];
 #pragma unroll
       for (int i = 0; i < BATCH; i++) {
@@ -54,6 +57,8 @@ struct Streaming {
       }
       each_reduction<Op, ROUND>([&](auto i) {
         constexpr int I = decltype(i)::value;
+        if constexpr (ReducerOf<Op, I>::HAS_PIVOT)
+          wide[I] *= widen(exp_below(before[PIVOT_OF<Op, I>], totals[PIVOT_OF<Op, I>]));
         totals[I] = ReducerOf<Op, I>::carry(wide[I], totals[I], step + BATCH >= K::STEPS);
       });
     }

@@ -111,6 +111,36 @@ __device__ __forceinline__ float squares_about(const State &state, float mean) {
   return maximum(Moments::about(state, mean).word[Moments::SQUARES], 0);
 }
 
+// The online softmax of reducers.cuh, with its pivot in the state.
+struct PivotedExponentials {
+  static constexpr int WORDS = 2;
+  enum { TOTAL, PIVOT };
+
+  __device__ __forceinline__ static State start() { return {{0, Exponentials::LOWEST}}; }
+
+  __device__ __forceinline__ static float about(const State &state, float pivot) {
+    return Exponentials::rescaled(state.word[TOTAL], state.word[PIVOT], pivot);
+  }
+
+  template <int N>
+  __device__ __forceinline__ static void take(State &state, const float *values, int count, bool /*is_new_batch*/) {
+    Vec<N> padded;
+#pragma unroll
+    for (int i = 0; i < N; i++) padded.at[i] = i < count ? values[i] : Max::identity();
+    Exponentials::take(state.word[TOTAL], state.word[PIVOT], padded);
+  }
+
+  template <int TEAM, int COUNT, class Part>
+  __device__ __forceinline__ static State merge(const Part &part) {
+    const float pivot = join_in_team<Max, TEAM, COUNT>([&](int i) { return part(i).word[PIVOT]; });
+    return {{join_in_team<Sum, TEAM, COUNT>([&](int i) { return about(part(i), pivot); }), pivot}};
+  }
+};
+
+__device__ __forceinline__ float exponentials_about(const State &state, float largest) {
+  return PivotedExponentials::about(state, largest);
+}
+
 // One state for each of the op's reductions. Those of one sweep lie side by side in memory, from their FIRST_WORD on.
 template <class Op>
 struct States {

@@ -66,7 +66,7 @@ FAMILIES = {
 }
 
 # Where an implementation changes method, overflows or underflows.
-BRANCH_POINTS = [0.5, 0.8, 1, 2, math.sqrt(0.5), math.sqrt(2), 9.011, 87.33654, 88.72284, 100, 103.9721, 110]
+BRANCH_POINTS = [0.5, 0.7, 1, 2, math.sqrt(0.5), math.sqrt(2), 9.011, 87.33654, 88.72284, 100, 103.9721, 110]
 BRANCH_POINTS += [126, 127, 128, 130, 149, 150, 160, 2**23, 2**24, 2**31, SMALLEST_NORMAL]
 # Where sin or cos is nearest zero, so that reducing the angle must lose nothing.
 BRANCH_POINTS += [turns * math.pi / 2 for turns in [1, 2, 3, 161, 322, 33433, 636619]] + [2**20, 16367173 * 2.0**72]
