@@ -75,14 +75,31 @@ static void trace_back(const Trace *trace, NodeId id, double value, int steps_le
   }
 }
 
-void find_boundary_values(const Routine *routine, int operand, Probe *probe) {
+static bool compares_two(Node node) { return sides_of(node) && node_arity(node) == 2; }
+
+int64_t size_compared_with(const Task *task, int operand) {
+  const Graph *graph = &task_routine(task)->graph;
+  for (NodeId id = 0; id < graph->nodes.count; id++) {
+    const Node node = graph_node(graph, id);
+    for (int argument = 0; compares_two(node) && argument < 2; argument++) {
+      const Node own = graph_node(graph, node.args[argument]), other = graph_node(graph, node.args[1 - argument]);
+      if (own.op == OP_INPUT && own.index == operand && other.op == OP_INDEX) return task->sizes.of[other.index];
+    }
+  }
+  return 0;
+}
+
+void find_boundary_values(const Task *task, int operand, Probe *probe) {
+  const Routine *routine = task_routine(task);
   const Trace trace = {.routine = routine, .operand = operand, .probe = probe};
   for (NodeId id = 0; id < routine->graph.nodes.count; id++) {
     const Node node = graph_node(&routine->graph, id);
     if (node.op == OP_WHERE || node.op == OP_ABS) trace_back(&trace, node.args[0], 0, FURTHEST_TRACE);
-    for (int argument = 0; sides_of(node) && node_arity(node) == 2 && argument < 2; argument++) {
+    for (int argument = 0; compares_two(node) && argument < 2; argument++) {
       const Node other = graph_node(&routine->graph, node.args[1 - argument]);
       trace_back(&trace, node.args[argument], other.op == OP_CONSTANT ? other.constant : COMMON_VALUE, FURTHEST_TRACE);
+      if (other.op == OP_INDEX)
+        trace_back(&trace, node.args[argument], (double)task->sizes.of[other.index] - 1, FURTHEST_TRACE);
     }
   }
 }

@@ -11,6 +11,8 @@ enum { MOST_BOUNDARY_DRAWS = 27 };  // three inputs with three boundary values e
 
 // One positive value for many columns is a scale or an eps: small enough that codes use their range.
 static const double SCALE_SIZE = 0.04;
+// Labels are drawn all along their dimension, and for this share of its size below zero.
+static const double NEGATIVE_LABELS = 0.125;
 // How far apart the means of channels lie, in deviations.
 static const float CHANNEL_SPREAD = 100;
 // Each operand's seeds lie this many bits apart, clear of the user's.
@@ -64,7 +66,7 @@ static BoundaryDraws count_boundary_draws(const Task *task, int operand) {
   for (int i = 0; i < routine->operands.count; i++) {
     const Operand *input = routine_operand(routine, i);
     Probe probe = {0};
-    if (!operand_is_written(input) && !stated_distribution(task, input->name)) find_boundary_values(routine, i, &probe);
+    if (!operand_is_written(input) && !stated_distribution(task, input->name)) find_boundary_values(task, i, &probe);
     if (probe.boundary_count == 0) continue;
     const int count = view_is_per_column(&input->view) && !view_period(&input->view) ? 1 : probe.boundary_count;
     if (combinations * count > MOST_BOUNDARY_DRAWS) combinations = 1;
@@ -90,9 +92,14 @@ void choose_data(const Task *task, int operand, DataKind kind, uint64_t seed, Pr
   const Operand *input = routine_operand(routine, operand);
   const Distribution *stated = stated_distribution(task, input->name);
   const bool positive = wants_positive(routine, operand);
+  const double labelled = dtype_is_real(input->dtype) ? 0 : (double)size_compared_with(task, operand);
   Distribution chosen = {.spread = usual_spread(input->dtype)};
   if (stated) {
     chosen = *stated;
+  } else if (labelled > 0) {
+    chosen = (Distribution){.uniform = true,
+                            .centre = labelled * (1 - NEGATIVE_LABELS) / 2,
+                            .spread = labelled * (1 + NEGATIVE_LABELS) / 2};
   } else if (positive) {
     const double size = view_is_per_column(&input->view) || !dtype_is_real(input->dtype) ? chosen.spread : SCALE_SIZE;
     chosen = (Distribution){.uniform = true, .centre = size, .spread = size / 2};
@@ -101,7 +108,7 @@ void choose_data(const Task *task, int operand, DataKind kind, uint64_t seed, Pr
     if (kind == DATA_CHANNELS) probe->channel_spread = CHANNEL_SPREAD;
   }
   if (!stated && kind == DATA_BOUNDARY) {
-    find_boundary_values(routine, operand, probe);
+    find_boundary_values(task, operand, probe);
     if (probe->boundary_count > 0)
       probe->first_boundary = (int)(seed / count_boundary_draws(task, operand).period % probe->boundary_count);
   }

@@ -119,6 +119,7 @@ __device__ __forceinline__ float drawn_value(const Probe &probe, i64 row, i64 co
     case ROW_NEGATIVE: return value - 1000;
     case ROW_WITH_NAN: return chosen ? float_of(0x7fffffff) : value;
     case ROW_WITH_INFINITY: return chosen ? float_of(0x7f800000) : value;
+    case ROW_HALF_MASKED: return column < probe.columns / 2 ? float_of(0xff800000) : value;
     // Scaled by 0.75 to 1.25, and moved by up to a quarter of the spread.
     default: return value * (0.75F + (of_row & 15) / 30.0F) + ((of_row >> 4 & 15) - 7.5F) / 30 * probe.spread;
   }

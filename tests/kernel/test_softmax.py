@@ -48,7 +48,7 @@ def softmax_and_logsumexp(row):
 @support.on_each_device
 class Softmax(ValueCase):
     @one_test_each(CASES)
-    def test(self, case):
+    def test_extreme_rows_in(self, case):
         columns, variant = CASES[case]
         rows = rows_of(columns)
         spec = {
