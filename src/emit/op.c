@@ -16,6 +16,7 @@ static void put_constants(Text *text, const Program *program) {
               routine_rank(routine) - 1, routine->operands.count);
   text_printf(text, "SWEEPS = %d, REDUCTIONS = %d, SUMS = %d, PICKS = %d;\n", program->sweeps.count,
               program->reductions.count, routine_sum_count(routine), routine_picks(routine));
+  text_printf(text, "  static constexpr int COSTLY_BYTES = %d;\n", program->costly_bytes);
   text_printf(text, "  static constexpr bool DEFERS_STORES = %s;\n", boolean(program->defers_stores));
 }
 

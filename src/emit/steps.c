@@ -136,7 +136,10 @@ static const char *sum_text(const Printer *printer, int sum) {
   return arena_printf(printer->arena, "the_%s", operand_name(printer, routine_sum(routine, sum)));
 }
 
-static const char *assigned(const Printer *printer, NodeId id, const char *expression) {
+static const char *assigned(const Printer *printer, const Step *step, const char *expression) {
+  const NodeId id = step->node;
+  if (step->is_costly)
+    expression = arena_printf(printer->arena, "stashed</*BYTES_BEFORE=*/%d, %s>(io, %s)", step->costly_bytes_before, DTYPES[held_dtype(node_at(printer, id))].cuda, expression);
   if (node_at(printer, id).span == SPAN_ROW) return arena_printf(printer->arena, "row.v%d = %s", id, expression);
   return arena_printf(printer->arena, "const %s %s = %s", type_of_value(printer->program, id),
                       local_name(printer->arena, id, printer->depth), expression);
@@ -149,21 +152,21 @@ static const char *statement(const Printer *printer, const Step *step) {
   const bool is_vector = node.span == SPAN_COLUMN;
   switch (step->kind) {
     case STEP_LOAD:
-      return assigned(printer, id,
+      return assigned(printer, step,
                       arena_printf(arena, "%s<the_%s>(%s)", is_vector ? "load" : "load_one",
                                    operand_name(printer, step->index), printer->io));
-    case STEP_QUERY: return assigned(printer, id, query_text(printer, node));
+    case STEP_QUERY: return assigned(printer, step, query_text(printer, node));
     case STEP_CALL:
       return assigned(
-          printer, id,
+          printer, step,
           arena_printf(arena, is_vector ? "each<%s, V>(%s)" : "%s(%s)", step->function, arguments_text(printer, step)));
     case STEP_ROUND: {
       const char *value = arguments_text(printer, step);
       if (step->function) value = arena_printf(arena, "%s(%s)", step->function, value);
-      return assigned(printer, id, arena_printf(arena, "pack<%s>(%s)", DTYPES[node.index].cuda, value));
+      return assigned(printer, step, arena_printf(arena, "pack<%s>(%s)", DTYPES[node.index].cuda, value));
     }
-    case STEP_ACROSS: return assigned(printer, id, across_text(printer, step));
-    case STEP_TOTAL: return assigned(printer, id, total_text(printer, step));
+    case STEP_ACROSS: return assigned(printer, step, across_text(printer, step));
+    case STEP_TOTAL: return assigned(printer, step, total_text(printer, step));
     case STEP_STORE: return store_text(printer, step);
     case STEP_ACCUMULATE:
       return arena_printf(arena, "accumulate<%d>(io, %s)", step->index,

@@ -81,7 +81,7 @@ const Operation OPERATIONS[OP_COUNT] = {
     [OP_SIZE] = {UNWRITTEN("size", 0)},
     [OP_INDEX] = {UNWRITTEN("index", 0)},
     [OP_GIVEN] = {UNWRITTEN("given", 0)},
-    [OP_RANDOM] = {UNWRITTEN("random", 0)},
+    [OP_RANDOM] = {UNWRITTEN("random", 0), .instructions = 7},
 
     [OP_ADD] = {INFIX("+", SYNTAX_TERM), .cuda = "add", .value = add_fp64, .rule = RULE_CORNERS,
         .torch = "add", .derivative = {"g", "g"}, .keeps_zero = true},

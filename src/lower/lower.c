@@ -6,6 +6,7 @@
 
 #include "base/integers.h"
 #include "lower/block_scales.h"
+#include "lower/costly.h"
 #include "lower/narrow_groups.h"
 #include "lower/operand_use.h"
 #include "lower/spatial.h"
@@ -335,6 +336,7 @@ bool lower_routine(Arena *arena, const Routine *routine, const Sizes *sizes, Pro
   const int sweeps = count_sweeps(&lowering);
   while (program->sweeps.count < sweeps) append_sweep(&lowering);
   append_last_steps(&lowering);
+  find_costly_values(arena, program);
   return lowering.step_count <= MOST_STEPS ||
          FAIL_INPUT(error, "the formula cannot be scheduled: its rotations and group reductions nest too deeply");
 }

@@ -81,7 +81,7 @@ static void count_spatial(const Program *program, Profile *profile) {
   }
   for (int i = 0; i < program->kept.count; i++) {
     const Node node = graph_node(&program->graph, program->kept.items[i].node);
-    profile->kept_bytes += DTYPES[node.op == OP_ROUND ? node.index : DTYPE_FP32].bytes;
+    profile->kept_bytes += DTYPES[held_dtype(node)].bytes;
   }
 }
 
@@ -91,6 +91,7 @@ Profile program_profile(const Program *program) {
                      .columns = program->columns,
                      .widest_realigned = MAX_VECTOR,
                      .reductions = program->reductions.count,
+                     .costly_bytes = program->costly_bytes,
                      .defers_stores = program->defers_stores};
   while (!vector_fits(program, profile.widest_realigned)) profile.widest_realigned /= 2;
   profile.widest_vector = (int)smaller(profile.widest_realigned, power_of_two_in(program->columns));

@@ -17,6 +17,7 @@ typedef struct {
   int sums;                                         // outputs that are added up over rows
   int streamed_bytes, reused_bytes, written_bytes;  // of one column
   int direct_bytes;                                 // of one column, rounded up
+  int costly_bytes;  // of one column, in the values that are worth keeping from round to round
   bool writes_4_bits;
   int narrowest_streamed, narrowest_written;  // bytes of an element; 0 if there is none
   unsigned reused_dims;                       // a bit for each leading dimension that a reused input has

@@ -54,6 +54,8 @@ struct Step {
   Argument arguments[MAX_ARITY];
   int argument_count;
   StepList elsewhere;
+  bool is_costly;  // see costly.h
+  int costly_bytes_before;
 };
 
 // A row's total is known only once all its columns have been seen, so the graph is split at its row reductions. A sweep
@@ -62,6 +64,9 @@ typedef struct {
   StepList row_steps;     // run once before it: the row's values that the totals so far allow
   StepList vector_steps;  // run on each vector
 } Sweep;
+
+// A rounding is held as its packed bits.
+static inline Dtype held_dtype(Node node) { return node.op == OP_ROUND ? node.index : DTYPE_FP32; }
 
 // A reduction of the whole row.
 typedef struct {
@@ -103,6 +108,7 @@ typedef struct Program {
   StepList last_steps;  // the row's values that need the last totals, and the stores of all its values
   LIST(RowReduction) reductions;
   LIST(KeptValue) kept;
+  int costly_bytes;  // of one column
   // For a spatial row, one thread computes the row's values and shares those that the vector steps use.
   LIST(NodeId) shared;
 } Program;

@@ -54,6 +54,7 @@ const char *variant_objection(const Variant *variant, const Profile *profile) {
   const bool spatial = is_spatial(profile->sizes.over);
   if (variant_schedule(variant)->is_spatial != spatial)
     return spatial ? "this schedule takes only rows along the last dimension" : "this schedule takes only spatial rows";
+  if (variant->on[AXIS_KEEP] > 0 && !variant_schedule(variant)->has_stash) return "this schedule has no use for keep";
   const char *objection = spatial ? NULL : ordinary_row_objection(variant, profile);
   if (!objection) objection = variant_schedule(variant)->objection(variant, profile);
   if (!objection && variant_shared_bytes(variant, profile) > PORTABLE_SHARED_BYTES)

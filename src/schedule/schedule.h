@@ -18,6 +18,8 @@ typedef struct {
   const char *order_of_additions;
   // Its template defines `WithoutClusters`, which runs every schedule's clusters on a GPU that has none.
   bool stands_in_for_clusters;
+  // It takes a `keep`.
+  bool has_stash;
   // What waiting at a cluster's barrier costs it, where bandwidth decides.
   double cluster_cost;
 

@@ -36,7 +36,7 @@ typedef struct {
 // An axis's usual values depend on those before it here.
 static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,   AXIS_CLUSTER, AXIS_VECTOR, AXIS_THREADS,
                                        AXIS_LANES,    AXIS_STEPS,  AXIS_TURNS,   AXIS_BLOCKS, AXIS_ROWS,
-                                       AXIS_LOADS,    AXIS_STAGES, AXIS_GRID,    AXIS_LAUNCH};
+                                       AXIS_LOADS,    AXIS_STAGES, AXIS_GRID,    AXIS_LAUNCH, AXIS_KEEP};
 
 // In columns. One block holds a narrower row with ease.
 enum { NARROWEST_FOR_CLUSTERS = 8192 };
@@ -86,6 +86,8 @@ static Values candidate_values(const Workload *workload, const int *on, Axis axi
     const int multiprocessors = usable_multiprocessors(workload->gpu, on[AXIS_CLUSTER]);
     for (int i = 0; i < COUNT_OF(blocks_a_multiprocessor); i++)
       values.items[values.count++] = blocks_a_multiprocessor[i] * multiprocessors;
+  } else if (axis == AXIS_KEEP && !(SCHEDULES[on[AXIS_SCHEDULE]]->has_stash && workload->profile->costly_bytes > 0)) {
+    values.items[values.count++] = 0;
   } else if (axis == AXIS_THREADS || axis == AXIS_VECTOR) {
     // Powers of two up to a warp, and then whole warps.
     for (int value = 1; value <= AXES[axis].most; value += (int)smaller(value, WARP_THREADS))

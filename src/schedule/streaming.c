@@ -9,6 +9,20 @@
 // BATCH in streaming.cuh.
 enum { BATCH_VECTORS = 4 };
 
+// `Stash` in stash.cuh comes after the tile.
+static int64_t shared_bytes(const Variant *variant, const Profile *profile) {
+  const int *on = variant->on;
+  return tile_end(variant, profile) +
+         (int64_t)on[AXIS_KEEP] * on[AXIS_THREADS] * on[AXIS_VECTOR] * profile->costly_bytes;
+}
+
+static const char *keep_objection(const Variant *variant, const Profile *profile) {
+  const int64_t kept = variant->on[AXIS_KEEP], steps = variant_steps(variant, profile);
+  if (kept > 0 && profile->costly_bytes == 0) return "no value of this formula is costly enough to keep";
+  const bool is_whole_batches = kept == steps || (kept < steps && kept % BATCH_VECTORS == 0);
+  return is_whole_batches ? NULL : "keep is all of a thread's steps, or a multiple of 4 below that";
+}
+
 static const char *objection(const Variant *variant, const Profile *profile) {
   const int *on = variant->on;
   const bool has_sums = profile->sums > 0;
@@ -18,17 +32,36 @@ static const char *objection(const Variant *variant, const Profile *profile) {
   if (has_sums != (on[AXIS_GRID] > 0)) return "streaming has a grid just when it adds up over rows";
   if (on[AXIS_COPY] == COPY_REALIGN) return "streaming does not realign rows";
   if (on[AXIS_COPY] == COPY_BULK && has_sums) return "streaming makes bulk copies only with no sums over rows";
-  return NULL;
+  return keep_objection(variant, profile);
+}
+
+// With fewer blocks on a multiprocessor, none may be loading while the others compute or wait.
+enum { BLOCKS_THAT_OVERLAP = 3 };
+
+// Whether it is the most that a block has room for, at all or beside those others.
+static bool keeps_all_that_fit(const Workload *workload, Variant variant, int kept) {
+  const Profile *profile = workload->profile;
+  const int64_t steps = variant_steps(&variant, profile);
+  const int64_t rooms[] = {PORTABLE_SHARED_BYTES, workload->gpu->shared_bytes / BLOCKS_THAT_OVERLAP};
+  variant.on[AXIS_KEEP] = kept;
+  if (keep_objection(&variant, profile)) return false;
+  Variant more = variant;
+  more.on[AXIS_KEEP] = (int)smaller(kept + BATCH_VECTORS, steps);
+  for (int i = 0; i < COUNT_OF(rooms); i++) {
+    if (shared_bytes(&variant, profile) <= rooms[i] && (kept == steps || shared_bytes(&more, profile) > rooms[i]))
+      return true;
+  }
+  return false;
 }
 
 static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis, int value) {
-  (void)so_far;
   switch (axis) {
     case AXIS_COPY: return value != COPY_REALIGN;
     case AXIS_ROWS: return value == 1;
     case AXIS_LOADS: return value == LOADS_LATE;
     case AXIS_STAGES: return value == 0;
     case AXIS_GRID: return (value > 0) == (workload->profile->sums > 0);
+    case AXIS_KEEP: return value == 0 || keeps_all_that_fit(workload, *so_far, value);
     default: return true;
   }
 }
@@ -80,11 +113,12 @@ const Schedule streaming_schedule = {
     .device_struct = "Streaming",
     .order_of_additions = "fp32 within a batch of vectors, and fp64 across batches",
     .stands_in_for_clusters = true,
+    .has_stash = true,
     .cluster_cost = CLUSTER_COST,
     .objection = objection,
     .is_usual = is_usual,
     .hold = hold,
-    .shared_bytes = tile_end,
+    .shared_bytes = shared_bytes,
     .held_vectors = held_vectors,
     .add_cost = add_cost,
 };

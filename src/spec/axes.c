@@ -29,6 +29,8 @@ const AxisInfo AXES[AXIS_COUNT] = {
         {"blocks",
          "for a spatial row, blocks that a multiprocessor must have registers for; 0 leaves it to the compiler",
          .most = MAX_RESIDENT_BLOCKS},
+    [AXIS_KEEP] = {"keep", "steps whose costly values a streaming thread keeps in shared memory",
+                   .most = MAX_KEPT_STEPS},
 };
 
 const char *axis_value_text(Arena *arena, Axis axis, int value) {

@@ -88,10 +88,10 @@ struct Cursor {
 };
 
 // A cursor at a fragment, which can also store and accumulate, by the functions below.
-// A sweep that is replayed only to bring back its values neither ACCUMULATES nor STORES.
-template <class K, bool ACCUMULATES_, bool STORES_>
+// A sweep that is replayed only to bring back its values neither ACCUMULATES nor STORES. For STASHES, see stash.cuh.
+template <class K, bool ACCUMULATES_, bool STORES_, bool STASHES_ = false>
 struct Io : Cursor<K, K::LANES> {
-  static constexpr bool ACCUMULATES = ACCUMULATES_, STORES = STORES_;
+  static constexpr bool ACCUMULATES = ACCUMULATES_, STORES = STORES_, STASHES = STASHES_;
   Fragment<K> &fragment;
   float *totals;
 

@@ -1,7 +1,7 @@
 // The streaming schedule, which takes a row of any width. It keeps nothing of the row from one reduction to the next,
 // so round S reads it again and replays sweeps 0 to S, a BATCH of vectors at a time. Only sweep S accumulates and only
 // the last round stores, so an output may overwrite an input. With a bulk copy the rounds read the tile instead, so
-// memory is read once.
+// memory is read once. The first KEEP steps take their costly values from the stash, and do not work them out again.
 
 template <class K>
 struct Streaming {
@@ -10,7 +10,7 @@ struct Streaming {
   static constexpr bool BULK = K::COPY == COPY_BULK;
   static_assert(K::ROWS == 1 && K::COPY != COPY_REALIGN && !Op::DEFERS_STORES);
   static_assert(BULK ? Op::SUMS == 0 : K::HOLD == HOLD_OVERWRITTEN);  // with no sums, a block takes just one row
-  static constexpr int SHARED_BYTES = Tile<K>::END;
+  static constexpr int SHARED_BYTES = Stash<K>::END;
   static constexpr int V = K::V, BATCH = LEAST<K::STEPS, 4>, TOTALS = TOTALS_OF<Op>;
 
   // Sums over rows are too wide for registers here, so they grow in the block's part of the workspace.
@@ -25,13 +25,15 @@ struct Streaming {
     }
   }
 
-  template <int ROUND>
-  __device__ __forceinline__ static void run_round(const Site<K> &site, const typename Op::Row &row, float *totals,
-                                                   float *partials, bool first_row) {
+  // A round is the steps that use the stash, and then the rest. `wide` is what the reducers carry through both.
+  template <int ROUND, bool STASHES>
+  __device__ __forceinline__ static void run_steps(const Site<K> &site, const typename Op::Row &row, float *totals,
+                                                   double *wide, float *partials, bool first_row) {
     constexpr bool LAST = ROUND == Op::SWEEPS - 1;
-    double wide[TOTALS] = {};
+    constexpr int STASHED = Stash<K>::STEPS;
+    static_assert(STASHED % BATCH == 0 || STASHED == K::STEPS);
 #pragma unroll 1
-    for (int step = 0; step < K::STEPS; step += BATCH) {
+    for (int step = STASHES ? 0 : STASHED; step < (STASHES ? STASHED : K::STEPS); step += BATCH) {
       float before[TOTALS];
 #pragma unroll
       for (int i = 0; i < TOTALS; i++) before[i] = totals[i];
@@ -50,7 +52,7 @@ struct Streaming {
       for (int i = 0; i < BATCH; i++) {
         static_for<ROUND + 1>([&](auto s) {
           constexpr int S = decltype(s)::value;
-          using Replay = Io<K, /*ACCUMULATES_=*/S == ROUND, /*STORES_=*/LAST>;
+          using Replay = Io<K, /*ACCUMULATES_=*/S == ROUND, /*STORES_=*/LAST, STASHES>;
           Op::template sweep<S>(Replay(site, fragments[i], totals), fragments[i].keep, row);
         });
         if constexpr (LAST && Op::SUMS > 0) add_sums(fragments[i], partials, first_row);
@@ -87,7 +89,9 @@ struct Streaming {
       static_for<Op::SWEEPS>([&](auto round) {
         constexpr int ROUND = decltype(round)::value;
         Op::template settle<ROUND>(io, row, totals);
-        run_round<ROUND>(site, row, totals, partials, index == start);
+        double wide[TOTALS] = {};
+        if constexpr (K::KEEP > 0) run_steps<ROUND, /*STASHES=*/true>(site, row, totals, wide, partials, index == start);
+        run_steps<ROUND, /*STASHES=*/false>(site, row, totals, wide, partials, index == start);
         RowReducer<K>::template finish<ROUND>(totals, half);
       });
       Op::template settle<Op::SWEEPS>(io, row, totals);

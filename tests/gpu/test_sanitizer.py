@@ -59,6 +59,14 @@ SERVING_VARIANTS = {
 }
 
 
+# A softmax of a costly value, with a mask of its own.
+TRAINING_VARIANTS = {
+    "held": "resident threads=96 rows=2 vector=4",
+    "kept_in_part": "streaming threads=64 rows=1 vector=2 keep=4",
+    "kept_by_a_cluster": "streaming threads=64 rows=1 vector=8 cluster=2 copy=bulk keep=2",
+}
+
+
 def variant(schedule, backward, threads, rows, vector, more=""):
     """With a grid of two, each block takes rows again and again."""
     if schedule == "streaming":
@@ -142,6 +150,19 @@ class Sanitizer(support.Case):
             "--variant",
             SERVING_VARIANTS[name],
         ]
+        self.assert_command_is_clean(command)
+
+    @one_test_each(TRAINING_VARIANTS)
+    def test_softmax_and_dropout_are_clean_when(self, name):
+        shape = [5, 1304]
+        spec = {"shape": shape, "dtype": "bf16", "inputs": {"x": True}, "outputs": {"y": True}}
+        spec["formula"] = "y = softmax(tanh(dropout(x, 0.1)))"
+        inputs = self.write("in.json", {"x": drawn(random.Random(0), *shape), "seed": [1]})
+        command = [self.program, "--device", self.device, "run", self.write("spec.json", spec), "--in", inputs]
+        self.assert_command_is_clean([*command, "--out", "out.safetensors", "--variant", TRAINING_VARIANTS[name]])
+
+    def assert_command_is_clean(self, command):
+        """It is run once first, so that its kernels are compiled."""
         self.call(*command)
         for tool, summary in CLEAN.items():
             with self.subTest(tool):
@@ -153,10 +174,7 @@ class Sanitizer(support.Case):
         return done.stdout + done.stderr
 
     def assert_clean(self, schedule, backward, block):
-        command = self.command(schedule, backward, block)
-        for tool, summary in CLEAN.items():
-            with self.subTest(tool):
-                self.assertIn(summary, self.sanitize(tool, command))
+        self.assert_command_is_clean(self.command(schedule, backward, block))
 
     def test_racecheck_sees_a_missing_barrier(self):
         self.change_template("primitives.cuh", "__syncthreads();", "")

@@ -18,6 +18,7 @@
 #include "../../templates/core/reduce.cuh"
 #include "../../templates/core/tile.cuh"
 #include "../../templates/core/io.cuh"
+#include "../../templates/core/stash.cuh"
 #include "../../templates/core/bulk.cuh"
 #include "../../templates/core/realign.cuh"
 #include "../../templates/core/groups.cuh"
