@@ -24,6 +24,7 @@ EVERY_FUNCTION = {
     "inputs": {"x": True},
     "formula": [
         "a = gelu(x) + gelu_tanh(x) + silu(x) + tanh(x) + exp(x) + exp2(x) + log(abs(x) + 1) + log2(abs(x) + 1)",
+        "a = softmax(dropout(a + sin(x) + cos(x) + expm1(x) + softplus(x) + round(x), 0.1)) + logsumexp(x)",
         "b = rotate_half(a) + rotate_pairs(a) + sqrt(abs(x)) + index(M) + index(D)",
         "y = where(x > 0, b / amax(b), clamp(floor(x) + ceil(x) + trunc(x), -1, 1))",
     ],
