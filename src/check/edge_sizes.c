@@ -60,21 +60,25 @@ static Scenario stretched(Scenario scenario, const char *title, int64_t pixels) 
   return scenario;
 }
 
-// Into how many the launcher divides a slab.
+// Into how many the launcher divides a slab, once it has been adapted to the scenario.
 static int64_t chunks_at(const Check *check, const Scenario *scenario, int64_t pixels) {
   const Sizes sizes = with_pixels(&scenario->sizes, pixels);
   fnt_plan plan = {0};
-  adapt_launcher(check->kernels, scenario);
   return fnt_plan_grid(&check->kernels->table, sizes.of, &plan) ? plan.words[fnt_slab_chunks] : INT64_MAX;
 }
 
 // The fewest whole vectors of pixels that make more than this many chunks.
 static int64_t pixels_past(const Check *check, const Scenario *scenario, int64_t chunks, int64_t vector) {
+  adapt_launcher(check->kernels, scenario);
   int64_t within = 0, past = 1;
   for (; chunks_at(check, scenario, past * vector) <= chunks; past *= 2) within = past;
   while (past - within > 1) {
     const int64_t middle = (within + past) / 2;
-    *(chunks_at(check, scenario, middle * vector) > chunks ? &past : &within) = middle;
+    if (chunks_at(check, scenario, middle * vector) > chunks) {
+      past = middle;
+    } else {
+      within = middle;
+    }
   }
   return past * vector;
 }

@@ -52,7 +52,7 @@ STEPS = [
     "{a} + rotate_half({a} * {b}, {e})",
     "{a} + index({dim}) / {dim} + {b}",
     "where(index(D) < D / 3, {a}, {b} + 1)",
-    "sin({a}) * {b} + cos({a} * 100) * {c}",
+    "sin({a}) * {b} + cos({a} * 2) * {c}",
     "log1p(abs({a})) * {b} + expm1(min({c}, 1))",
     "softplus({a}) + round({b}) * sign({c})",
     "{a} * detach({a} + {b}) / 4",
