@@ -103,14 +103,15 @@ static bool nameless_file(Arena *owner, const char *text, const char **path, Err
          FAIL(error, STATUS_MISSING, "cannot make a file in memory: %s", strerror(errno));
 }
 
+// This program has loaded libc and libm for the kernel, and reading them and libstdc++ is most of a linker's time.
 #define HOST_OPTIONS                                                                                              \
   "-std=c++17", "-O1", "-ffp-contract=off", "-fno-exceptions", "-fvisibility-inlines-hidden", "-fPIC", "-shared", \
-      "-pipe", "-w", HOST_CHECKS
+      "-nostdlib", "-pipe", "-w", HOST_CHECKS
 
 static bool build_library(Arena *arena, const char *source, Bytes *library, Error *error) {
   const char *input, *output, *messages;
   if (!nameless_file(arena, source, &input, error) || !nameless_file(arena, "", &output, error)) return false;
-  const char *arguments[] = {HOST_OPTIONS, "-xc++", input, "-o", output, NULL};
+  const char *arguments[] = {HOST_OPTIONS, "-xc++", input, "-lgcc", "-o", output, NULL};
   return run_host_compiler(arena, arguments, &messages, error) && file_read(arena, output, ANY_SIZE, library, error);
 }
 
