@@ -19,7 +19,8 @@
 enum { STACK_BYTES = 4 << 20, GUARD_BYTES = 1 << 16, STAGGER_BYTES = 5 * 64 };
 
 #ifdef __x86_64__
-// swapcontext makes a system call each time, and is ten times slower.
+// swapcontext makes a system call each time, and is ten times slower. This ends in a jump, because the
+// processor predicts that `ret` goes back to the caller.
 typedef void *Context;
 void fiber_swap(Context *from, Context *to);
 __asm__(
@@ -28,7 +29,7 @@ __asm__(
     "  push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
     "  mov %rsp, (%rdi); mov (%rsi), %rsp\n"
     "  pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
-    "  ret\n");
+    "  pop %rax; jmp *%rax\n");
 
 static void context_start(Context *context, char *stack, size_t size, void (*entry)(void)) {
   // As if fiber_swap had been called from the start of `entry`, with the stack aligned as the ABI has it there.
