@@ -13,6 +13,8 @@ needs_nvcc = unittest.skipUnless(NVCC, "there is no nvcc")
 
 # The depth to which `make lint` runs the analyser.
 ANALYSIS = "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"
+# An array that starts with ELF's magic number.
+CUBIN_BYTES = r"\{\n127,69,76,70,[0-9,\n]+\}"
 FLUX = support.config("flux_gated_adaln") | {"sizes": {"B": 1, "T": 4096, "D": 3072}}
 ADD_RMS = {
     "name": "add_rms",
@@ -101,15 +103,23 @@ class HeaderCase(support.Case):
             self.assertFalse(done.stdout + done.stderr, f"\n{done.stdout}{done.stderr}")
         return self.folder / "program"
 
+    def lint(self, sources):
+        """They need exported headers, so `make lint` cannot see them."""
+        # Each check would visit each byte of the cubins.
+        for header in self.folder.glob("*.h"):
+            self.write(f"linted/{header.name}", re.sub(CUBIN_BYTES, "{0}", header.read_text()))
+        # Their widths are small constants.
+        checks = "--checks=-bugprone-implicit-widening-of-multiplication-result"
+        includes = ["-isystem", "linted", "-isystem", toolkit() / "include"]
+        self.call(
+            "clang-tidy", "--quiet", checks, *sources, "--", "-std=c11", "-D_DEFAULT_SOURCE", *includes, *ANALYSIS
+        )
+
     def build_gpu_program(self, name):
         """Builds tests/gpu/NAME.c, with the files NAME_*.c, around headers that have been exported."""
         sources = sorted((support.ROOT / "tests" / "gpu").glob(f"{name}*.c"))
         if self.cubin and self.device != "cuda" and shutil.which("clang-tidy"):
-            # They need exported headers, so `make lint` cannot see them. Their widths are small constants.
-            checks = "--checks=-bugprone-implicit-widening-of-multiplication-result"
-            includes = ["-isystem", ".", "-isystem", toolkit() / "include"]
-            flags = ["-std=c11", "-D_DEFAULT_SOURCE", *includes, *ANALYSIS]
-            self.call("clang-tidy", "--quiet", checks, *sources, "--", *flags)
+            self.lint(sources)
         return self.build("-O2", "-D_DEFAULT_SOURCE", *sources, *self.driver_library(), "-lm", "-lpthread")
 
     def export_group_norm(self, space, channels_last):
