@@ -6,6 +6,7 @@ Usage: run.py [PATTERN...]      Only the tests whose names match one of these re
 import collections
 import concurrent.futures
 import functools
+import gc
 import multiprocessing
 import os
 import re
@@ -17,6 +18,10 @@ import unittest
 from support import ROOT, SANITISED
 
 TESTS = ROOT / "tests"
+# Python's own is 700 or 2000, at which it keeps looking through all that PyTorch has imported.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# CPython rounds a block of frames up to a power of two, so one frame of this many slots leaves nearly as many spare.
+ROOMY_FRAME_SLOTS = 1 << 16
 
 
 def flatten(suite):
@@ -53,6 +58,12 @@ def run_program(path):
     return counts, ""
 
 
+def with_room_for_frames(function):
+    """CPython maps and unmaps memory whenever calls cross the end of a block of frames, as Dynamo's often do."""
+    function.__code__ = function.__code__.replace(co_stacksize=ROOMY_FRAME_SLOTS)
+    return function
+
+
 def run_case(test):
     result = unittest.TestResult()
     unittest.TestSuite([test]).run(result)
@@ -64,6 +75,7 @@ def run_case(test):
     return collections.Counter(passed=1), ""
 
 
+@with_room_for_frames
 def run_one(name):
     start = time.monotonic()
     test = find_tests()[name]
@@ -75,19 +87,32 @@ def runs_alone(name):
     return hasattr(getattr(find_tests()[name], name.rpartition(".")[2], None), "runs_alone")
 
 
-def outcomes(names):
+def choose(patterns):
+    """The names of the tests that can run together, and of the others."""
+    names = [name for name in find_tests() if not patterns or any(re.search(pattern, name) for pattern in patterns)]
+    return [name for name in names if not runs_alone(name)], list(filter(runs_alone, names))
+
+
+def prepare_worker():
+    # There is a worker for each core, so more threads would only spin.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def outcomes(patterns):
     workers = len(os.sched_getaffinity(0))
     # Importing a model library may start CUDA, which does not survive a fork.
-    with concurrent.futures.ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn")) as pool:
-        futures = [pool.submit(run_one, name) for name in names if not runs_alone(name)]
+    with concurrent.futures.ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), prepare_worker) as pool:
+        # In a worker, which has to import the tests anyway.
+        together, apart = pool.submit(choose, patterns).result()
+        futures = [pool.submit(run_one, name) for name in together]
         yield from (future.result() for future in concurrent.futures.as_completed(futures))
-    yield from (run_one(name) for name in names if runs_alone(name))
+    yield from map(run_one, apart)
 
 
 def main(patterns):
-    names = [name for name in find_tests() if not patterns or any(re.search(pattern, name) for pattern in patterns)]
     totals, skips = collections.Counter(), collections.Counter()
-    for name, counts, detail, seconds in outcomes(names):
+    for name, counts, detail, seconds in outcomes(patterns):
         totals += counts
         if counts["skipped"]:
             skips[detail] += 1
@@ -96,7 +121,7 @@ def main(patterns):
     for reason, count in skips.items():
         print(f"skipped {count}: {reason}")
     print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
-    return 1 if totals["failed"] or not names else 0
+    return 1 if totals["failed"] or not totals else 0
 
 
 if __name__ == "__main__":
