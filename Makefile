@@ -28,9 +28,10 @@ UNIT_SOURCES := $(sort $(wildcard tests/*/test_*.c))
 UNIT_TESTS := $(foreach source,$(UNIT_SOURCES),$(BUILD)/$(notdir $(source:.c=)))
 FUZZER := tests/fuzz/fuzzer.c
 SANITISED := build/sanitised
-SANITISERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITISERS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all install uninstall dist demo test test-programs unit-tests fuzz bench bench-peers tuning-db lint format clean
+.PHONY: all install uninstall dist demo test test-programs unit-tests fuzz bench bench-peers tuning-db lint lint-c \
+	lint-python format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -131,11 +132,15 @@ FORMATTED = $(TEMPLATES) $(wildcard src/*/*.[ch] src/*/*/*.[ch] tests/*/*.[ch] t
 # At its default depth the analyser alone takes minutes.
 ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=30000
 
-lint: all
+lint: lint-python lint-c
+
+lint-c: all
 	clang-format --dry-run --Werror $(FORMATTED)
 	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) $(FUZZER) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS) $(ANALYSIS)'
 	clang-tidy --quiet --checks=-bugprone-implicit-widening-of-multiplication-result,-bugprone-narrowing-conversions \
 		tests/kernel/templates.cpp -- -std=c++17
+
+lint-python:
 	ruff check .
 	ruff format --check .
 	$(PYTHON) -m mypy
