@@ -229,10 +229,10 @@ class Left(SpellingCase):
             return normalized
 
         for reason, function in {
-            "ahead of it, cannot express softplus": lambda x, y: rms(F.softplus(x) + y),
-            "ahead of it, cannot express sin": lambda x, y: rms(x) * y.sin(),
+            "ahead of it, cannot express elu": lambda x, y: rms(F.elu(x) + y),
+            "ahead of it, cannot express atan": lambda x, y: rms(x) * y.atan(),
             "after it, cannot express mish": lambda x, y: F.mish(layer(x + y)),
-            "after it, cannot express cos": lambda x, y: layer(x + y).view(10, 8, 8).cos(),
+            "after it, cannot express cosh": lambda x, y: layer(x + y).view(10, 8, 8).cosh(),
             "after it, cannot express (imul|mul_)": in_place,
             "side by side": lambda x, y: layer(x.transpose(1, 2)),
             "convolution's bias": lambda x, y: layer(F.conv1d(x, y[:, :, :1], y[:, 0, 0])),
@@ -258,7 +258,7 @@ class Left(SpellingCase):
     def test_a_neighbour_that_inductor_could_not_fuse_either_is_no_cut(self):
         def function(x, residual, matrix):
             updated = x @ matrix + residual
-            return (updated.float().sin() + rms(updated) @ matrix).cumsum(-1)
+            return (updated.float().atan() + rms(updated) @ matrix).cumsum(-1)
 
         self.assertEqual(len(self.fused(function, *self.rows(2, grad=False), self.random(64, 64) / 8)), 1)
 

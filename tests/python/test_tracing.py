@@ -54,6 +54,9 @@ class Formulas(TracingCase):
                 torch.sub(functional.silu(a), functional.gelu(b), alpha=3) + functional.gelu(a, approximate="tanh"),
                 a.sum(-1, keepdim=True) + b.var(-1, keepdim=True),
                 functional.rms_norm(a * 1e-3, (64,)),
+                a.sin() * torch.cos(b) + positive.log1p() + b.expm1() * a.detach(),
+                functional.softplus(a) + functional.softplus(b, 2),
+                a.softmax(-1) + functional.log_softmax(b, dim=1, dtype=torch.float32) + a.logsumexp(-1, True),
             )
 
         def kinked(a, b):
@@ -61,11 +64,23 @@ class Formulas(TracingCase):
                 torch.where(a > b, a.abs(), b.relu()) + a.clamp(-1, 1) + b.clamp(min=0) + a.clamp_max(0),
                 torch.maximum(a, b) - torch.min(a, b) + a.floor() + b.ceil() * a.trunc() + a.where(b <= 0, b),
                 a / a.abs().amax(-1, keepdim=True),
+                a.round()
+                + b.sign() * (a - a.amax(-1, keepdim=True)) * b.amin(1, True)
+                + functional.softplus(a, 1, 0.5),
             )
 
         for function in smooth, kinked:
             inputs = {name: self.random(3, 64, grad=True) for name in "ab"}
             self.assert_agrees(self.trace(function, *inputs.values()), function, inputs)
+
+    def test_a_masked_softmax_and_an_operand_that_gets_no_gradient(self):
+        def function(x, mask, factor):
+            return ((x * factor).detach() + x).masked_fill(mask, -torch.inf).softmax(-1)
+
+        inputs = self.random(3, 64, grad=True), self.random(64) > 0, self.random(64, grad=True)
+        op = self.trace(function, *inputs)
+        self.assertEqual((op.spec["backward"], op.spec["inputs"]["mask"]["dtype"]), (["x"], "uint8"))
+        self.assert_close(op(*inputs), function(*inputs))
 
     def test_rotary_embeddings_by_head_and_across_heads(self):
         def by_head(rotary, x, cos, sin):
@@ -166,13 +181,12 @@ class Formulas(TracingCase):
             "matmul": lambda x: rms(x @ x.T),
             "mean: it does not reduce the last dimension": lambda x: x - x.mean(0, keepdim=True),
             "sum: it needs keepdim": lambda x: x.sum(-1),
-            "amax.*magnitude": lambda x: x - x.amax(-1, keepdim=True),
+            "softmax: it does not reduce the last dimension": lambda x: x.softmax(0),
             "layer_norm: .*more than the last": lambda x: torch.nn.functional.layer_norm(x, x.shape),
             "pow: its exponent": lambda x: x**x,
-            "round": lambda x: rms(x).round(),
+            "round with these arguments": lambda x: rms(x).round(decimals=1),
             "float64": lambda x: rms(x).double(),
             "div: it uses a leading size": lambda x: rms(x) / x.shape[0],
-            "detach": lambda x: rms(x) * x.detach(),
             "mul_": lambda x: rms(x.mul_(2)),
             "set_grad_enabled": without_grad,
         }.items():

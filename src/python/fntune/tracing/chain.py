@@ -16,6 +16,8 @@ from .traffic import is_transposed
 MOST_OPERANDS = 14
 # A kernel may read a pooled row twice. Past this many full-size terms, storing their sum first moves fewer bytes.
 _MOST_POOLED_TERMS = 2
+# Borrowed from a small operand, they would be worked out again for each row.
+_COSTLY = {"sin", "cos"}
 _SEQUENCE_RANK = 3
 _ACROSS_TOKENS = Row((CHANNELS - _SEQUENCE_RANK,))
 
@@ -29,6 +31,11 @@ def grow_chain(norm: Node, stretches: Mapping[Node, int]) -> Region:
     if row == _ACROSS_TOKENS and len(shape) == _SEQUENCE_RANK and free_symbols(shape[CHANNELS]):
         raise Unfusable("the length of its rows may change from call to call")
     return _Chain(norm, stretches).grow()
+
+
+def _is_loss(node: Node) -> bool:
+    """A chain ends with it: what follows has a value a row, and Inductor does that as it adds them up."""
+    return name_of(node) == "cross_entropy_of_rows"
 
 
 class _Chain:
@@ -49,14 +56,14 @@ class _Chain:
             for producer in self._producers(node):
                 if producer not in members and not is_norm(producer):
                     joining += self._join(producer, members)
-            for consumer in self._consumers(node):
+            for consumer in [] if _is_loss(node) else self._consumers(node):
                 # Ahead of the norm only a second one joins, as in a block whose two branches start from one sum.
                 if consumer not in normalized and (node in normalized or name_of(consumer) in NORMS):
                     joining += [consumer] if consumer in members else self._join(consumer, members)
                     if consumer in members:
                         normalized.add(consumer)
             waiting += joining
-        if not any(map(self._is_full, normalized)):
+        if not _is_loss(self._norm) and not any(map(self._is_full, normalized)):
             raise Unfusable("its mean of squares scales no row that the same kernel could reach")
         return self._region(members)
 
@@ -71,7 +78,7 @@ class _Chain:
         return self._is_full(node) or (per_row is not None and same_sizes(example(node).shape, per_row))
 
     def _is_borrowed(self, node: Node) -> bool:
-        if not self._is_step(node) or len(tensor_inputs(node)) > 1 or name_of(node) in ACROSS_COLUMNS:
+        if not self._is_step(node) or len(tensor_inputs(node)) > 1 or name_of(node) in ACROSS_COLUMNS | _COSTLY:
             return False
         return (
             is_upcast(node)

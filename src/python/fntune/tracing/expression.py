@@ -37,8 +37,8 @@ def variable(name: str) -> Expression:
 
 
 def number(value: float) -> Expression:
-    if not isinstance(value, int | float) or not math.isfinite(value):
-        raise Unfusable(f"the constant {value!r} is not a finite number")
+    if not isinstance(value, int | float) or math.isnan(value):
+        raise Unfusable(f"the constant {value!r} is not a number")
     return _intern(repr(float(value)).removesuffix(".0"), value=value)
 
 

@@ -22,6 +22,7 @@ from .naming import Names, place_of
 from .nodes import Unfusable, example, label_of, name_of
 from .norms import follows_norm, is_norm, is_spatial_norm
 from .over import POOLED_NORMS
+from .plain_loss import is_plain_loss, splice_plain_loss
 from .pooled import splice_statistics, statistics_region
 from .prepare import prepare
 from .region import Region
@@ -120,18 +121,22 @@ class Fusion:
                 raise
             # Inductor is slow only at the statistics. It applies them inside whatever kernel comes next.
             region = statistics_region(norm, lambda node: stretches.get(node) == stretches[norm])
-            splice_statistics(norm, region, self._op_for(norm, region, []))
+            splice_statistics(norm, region, self._op_for(norm, region, [], with_statistics=True))
         else:
-            region = take_look_ups(region, picked)
-            splice(region, self._op_for(norm, region, trained), match_requires_grad=trains)
+            if trains and is_plain_loss(region):
+                splice_plain_loss(region, self._op_for(norm, region, [], with_statistics=True))
+            else:
+                region = take_look_ups(region, picked)
+                # The statistics spare backward a pass over memory.
+                op = self._op_for(norm, region, trained, with_statistics=bool(trained))
+                splice(region, op, match_requires_grad=trains)
         for copy in norm.graph.find_nodes(op="call_function", target=markers.with_eager_order):
             stretches.setdefault(copy, stretches[norm])
         remove_unused(norm.graph)
 
-    def _op_for(self, norm: Node, region: Region, trained: list[Node]) -> Any:
+    def _op_for(self, norm: Node, region: Region, trained: list[Node], *, with_statistics: bool) -> Any:
         names = {node: f"x{index}" for index, node in enumerate(region.inputs)}
-        # They spare backward a pass over memory.
-        spec = specify(region, names, trained, with_strides=False, with_statistics=bool(trained) or not region.outputs)
+        spec = specify(region, names, trained, with_strides=False, with_statistics=with_statistics)
         try:
             if spec["name"] in self._failures:
                 raise RuntimeError(self._failures[spec["name"]])

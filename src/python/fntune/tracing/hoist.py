@@ -20,7 +20,7 @@ from .nodes import (
     same_sizes,
     source_of,
 )
-from .steps import NORMS, REDUCTIONS, objection_to
+from .steps import ACROSS_COLUMNS, WITHIN_GROUPS, objection_to
 
 
 def hoist_rotary(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
@@ -39,7 +39,7 @@ def _embedding_after(start: Node) -> list[Node]:
     waiting = set(start.users)
     while waiting:
         node = min(waiting)
-        if name_of(node) in NORMS | REDUCTIONS or objection_to(node):
+        if name_of(node) in ACROSS_COLUMNS - WITHIN_GROUPS or objection_to(node):
             break
         if not same_sizes(example(node).shape, example(start).shape):
             break

@@ -1,7 +1,9 @@
 """Functions that rewrites put in a graph, and that a formula can say. Left unfused, they run as written here."""
 
 import torch
-from torch.nn.functional import group_norm, instance_norm
+from torch.nn.functional import cross_entropy, group_norm, instance_norm
+
+_IGNORED = -1  # as a label
 
 
 def rotate(x: torch.Tensor, width: int) -> torch.Tensor:
@@ -34,6 +36,23 @@ def checked_indexes(indexes: torch.Tensor, table: torch.Tensor, counts_from_end:
 def look_up(table: torch.Tensor, rows: torch.Tensor, repeats: int) -> torch.Tensor:
     """`rows` has a last size of 1. Each column comes `repeats` times."""
     return table[rows[..., 0]].repeat_interleave(repeats, -1)
+
+
+def checked_labels(labels: torch.Tensor, classes: int, ignore_index: int) -> torch.Tensor:
+    """In int32, and negative where they are ignored. Any other that is out of range fails, as in `checked_indexes`."""
+    is_ignored = labels == ignore_index
+    numbers = torch.arange(classes, dtype=torch.int32, device=labels.device)
+    return (
+        numbers.gather(0, labels.masked_fill(is_ignored, 0).reshape(-1))
+        .view_as(labels)
+        .masked_fill(is_ignored, _IGNORED)
+    )
+
+
+def cross_entropy_of_rows(logits: torch.Tensor, labels: torch.Tensor, smoothing: float) -> torch.Tensor:
+    """Cross-entropy along the last dimension, in fp32. The labels and the result have a size of 1 there."""
+    rows, flat = logits.float().reshape(-1, logits.size(-1)), labels.reshape(-1).long()
+    return cross_entropy(rows, flat, ignore_index=_IGNORED, reduction="none", label_smoothing=smoothing).view_as(labels)
 
 
 def normalize_groups(

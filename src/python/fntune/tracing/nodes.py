@@ -50,8 +50,15 @@ _ALIASES = {
     "linalg_norm": "vector_norm",
     "norm": "vector_norm",
     "_fused_rms_norm": "native_rms_norm",
+    "cross_entropy_loss": "cross_entropy",
+    "nll_loss_nd": "nll_loss",
+    "sgn": "sign",
 }
-_LABELS = {"normalize_groups": "group_norm", "normalize_instances": "instance_norm"}
+_LABELS = {
+    "normalize_groups": "group_norm",
+    "normalize_instances": "instance_norm",
+    "cross_entropy_of_rows": "cross_entropy",
+}
 
 
 class Unfusable(ValueError):

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch.fx import Node
 
+from .losses import is_loss, objection_to_loss
 from .nodes import (
     CASTS,
     JOINS,
@@ -27,9 +28,9 @@ _SPREADS = {"var", "std", "var_mean", "std_mean", "vector_norm"}
 
 
 def is_norm(node: Node) -> bool:
-    """A norm, or the spread at the heart of a hand-written one."""
+    """A norm, a loss, or the spread at the heart of a hand-written one."""
     name = name_of(node)
-    if name in NORMS or name in _OTHER_NORMS or name in _NATIVE_NORMS:
+    if name in NORMS or name in _OTHER_NORMS or name in _NATIVE_NORMS or is_loss(node):
         return True
     is_spread = name in _SPREADS or (name in ("mean", "sum") and _is_square(source_of(node)))
     return is_spread and bool(tensor_inputs(node)) and _scales_its_source(node)
@@ -74,6 +75,8 @@ def _reaches(
 
 
 def objection_to_norm(norm: Node) -> str | None:
+    if is_loss(norm):
+        return objection_to_loss(norm)
     if name_of(norm) == "instance_norm" and is_tensor(norm):
         return "instance_norm has running statistics"
     if name_of(norm).removeprefix("native_") in _OTHER_NORMS:
@@ -112,6 +115,10 @@ def follows_norm(node: Node) -> bool:
 def feeds_norm(node: Node) -> bool:
     """Whether a value goes into a norm by row-wise steps alone."""
     return _reaches(node, lambda each: each.users, STEPS, _is_fusable_norm)
+
+
+def feeds_loss(node: Node) -> bool:
+    return _reaches(node, lambda each: each.users, STEPS, lambda each: name_of(each) == "cross_entropy_of_rows")
 
 
 def meets_norm(step: Node) -> bool:

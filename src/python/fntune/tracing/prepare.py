@@ -5,6 +5,7 @@ from collections.abc import Callable
 from torch.fx import Graph, Node
 
 from .hoist import hoist_rotary
+from .losses import respell_losses
 from .partial import widen_partial_steps
 from .pooled import respell_pooled_norms
 from .reorder import move_views
@@ -15,9 +16,10 @@ from .tidy import tidy
 
 
 def prepare(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
-    """Only norms, and the steps on values that `is_wanted`, are touched."""
+    """Only norms, losses, and the steps on values that `is_wanted`, are touched."""
     respell_pooled_norms(graph)
     respell_reductions(graph)
+    respell_losses(graph, is_wanted)
     tidy(graph)
     rewrite_slices(graph)
     # Views can stand on either side of a concatenation of tokens.

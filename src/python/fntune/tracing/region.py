@@ -42,6 +42,14 @@ class Region:
         """Whether the kernel's row is its last dimension, as that across channels is when they lie last."""
         return not self.row.is_pooled and (self.row == LAST or self.order[-1] == CHANNELS)
 
+    def reached_by_gradients(self) -> list[Node]:
+        """The inputs that lead to an output other than through `detach`."""
+        reached = set(self.outputs)
+        for step in reversed(self.steps):
+            if step in reached and name_of(step) != "detach":
+                reached.update(tensor_inputs(step))
+        return [node for node in self.inputs if node in reached]
+
     def is_full(self, node: Node) -> bool:
         return same_sizes(example(node).shape, self.shape)
 

@@ -23,7 +23,7 @@ from .nodes import (
     source_of,
 )
 from .norms import feeds_norm, follows_norm
-from .steps import NORMS, REDUCTIONS, STEPS, WITHIN_GROUPS
+from .steps import NORMS, REDUCTIONS, SOFTMAXES, STEPS, WITHIN_GROUPS
 from .tidy import remove_unused
 from .views import View, view_of
 
@@ -45,7 +45,7 @@ def move_views(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
 
 
 def _is_element_wise(node: Node) -> bool:
-    is_step = name_of(node) in STEPS - NORMS - REDUCTIONS - {"repeat_along_row"}
+    is_step = name_of(node) in STEPS - NORMS - REDUCTIONS - SOFTMAXES - {"repeat_along_row"}
     return is_step and is_tensor(node) and not may_write(node)
 
 

@@ -10,7 +10,7 @@ from torch.fx import Graph, Node
 from ..language import FLOATS
 from .effects import may_write, undisturbed
 from .nodes import Inserter, argument, equal, example, is_tensor, name_of, same_sizes, source_of, storage_of
-from .norms import feeds_norm, feeds_spatial_norm, follows_spatial_norm, is_norm, is_spatial_norm
+from .norms import feeds_loss, feeds_norm, feeds_spatial_norm, follows_spatial_norm, is_norm, is_spatial_norm
 from .over import LAST
 from .steps import REDUCTIONS, forget_objections, reduces_last_dimension, row_of
 from .tidy import earliest_of_its_shape
@@ -104,7 +104,7 @@ def _add_bias_afterwards(linear: Node) -> None:
     if not (is_tensor(bias) and example(bias).requires_grad and example(linear).requires_grad):
         return
     user = next(iter(linear.users)) if len(linear.users) == 1 else None
-    if user and feeds_norm(user if name_of(user) == "dropout" else linear):
+    if user and feeds_norm(user if name_of(user) == "dropout" else linear) and not feeds_loss(linear):
         linear.args, linear.kwargs = (argument(linear, 0, "input"), argument(linear, 1, "weight")), {}
         insert, dtype = Inserter(linear, before=linear.next), example(linear).dtype
         rounded = bias if example(bias).dtype == dtype else insert("to", bias, dtype)

@@ -9,13 +9,14 @@ from torch.fx import Graph, Node
 
 from .nodes import VIEWS, argument, example, name_of, size_now
 from .over import LAST, Row
-from .steps import REDUCTIONS
+from .steps import REDUCTIONS, SOFTMAXES
 
 _ANY = 0, math.inf
 
 
 def _counts_from_the_front(node: Node) -> bool:
-    return name_of(node) in VIEWS or (name_of(node) in REDUCTIONS and argument(node, 1, "dim") != [-1])
+    names_a_dimension = name_of(node) in REDUCTIONS | SOFTMAXES and argument(node, 1, "dim") not in (-1, [-1])
+    return name_of(node) in VIEWS or names_a_dimension
 
 
 def _taken_as_floats(shapes: Any) -> set[Any]:

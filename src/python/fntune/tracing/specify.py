@@ -28,7 +28,7 @@ from .nodes import (
 )
 from .over import CHANNELS, LAST
 from .region import Region
-from .steps import ACROSS_COLUMNS, INCOMPLETE, ROW_LENGTH, rounded, translate
+from .steps import ACROSS_COLUMNS, ROW_LENGTH, STEPS, rounded, translate
 
 _LEADING_NAMES = {0: "", 1: "M", 2: "BT"}
 _MANY_LEADING_NAMES = "BTHWUVS"
@@ -47,7 +47,7 @@ def specify(
 ) -> dict[str, Any]:
     """`names` has one for each input. The spec lists the inputs and outputs in the region's order.
 
-    `with_statistics` adds a pooled norm's `mean` and `rstd` after those.
+    `with_statistics` adds a pooled norm's `mean` and `rstd` after those, or a loss's logsumexp, as its backward does.
 
     Strides only say what to time, and they change with the leading sizes, so that each length would be a new family.
     """
@@ -59,14 +59,14 @@ def specify(
     values = _evaluate(region, names)
     outputs = {f"y{index or ''}": values[node] for index, node in enumerate(region.outputs)}
     declared = {name: {"dtype": _dtype_name(node)} for name, node in zip(outputs, region.outputs, strict=True)}
-    if with_statistics and region.row.is_pooled:
-        statistics = _statistics(values.values())
-        outputs |= statistics
-        declared |= {name: {"dtype": "fp32"} for name in statistics}
+    statistics = _statistics(values.values()) if with_statistics and region.row.is_pooled else {}
+    losses = [step for step in region.steps if name_of(step) == "cross_entropy_of_rows"]
+    if losses and (with_statistics or differentiable):
+        # Backward reads a statistic whatever it costs, and knows one only by its name.
+        statistics = {"mean" if differentiable else "lse": apply("logsumexp", values[source_of(losses[0])])}
+    outputs |= statistics
+    declared |= {name: {"dtype": "fp32"} for name in statistics}
     used = count_uses(outputs.values())
-    for expression in used:
-        if expression.word in INCOMPLETE:
-            raise Unfusable(INCOMPLETE[expression.word])
     row = _row_keys(region)
     length = [f"D = {' * '.join(entries_of(row['over']))}"] if row and ROW_LENGTH in used else []
     dtypes = [example(node).dtype for node in region.inputs + region.outputs]
@@ -153,6 +153,8 @@ def by_rows(spec: dict[str, Any]) -> dict[str, Any]:
 
 def _dtype_name(node: Node) -> str:
     dtype = example(node).dtype
+    if dtype == torch.bool and name_of(node) not in STEPS:
+        return "uint8"
     if dtype not in DTYPES:
         raise Unfusable(f"{node.name} is {dtype}, which a kernel can neither load nor store")
     return DTYPES[dtype]

@@ -25,24 +25,23 @@ from .nodes import (
 )
 from .over import LAST, POOLED_NORMS, Row, reduced_dims, row_of_pooled_norm, row_of_reduction
 
-NORMS = {"layer_norm", "rms_norm", "normalize"} | POOLED_NORMS
-REDUCTIONS = {"mean", "sum", "amax", "var", "std", "vector_norm"}
+NORMS = {"layer_norm", "rms_norm", "normalize", "cross_entropy_of_rows"} | POOLED_NORMS
+REDUCTIONS = {"mean", "sum", "amax", "amin", "logsumexp", "var", "std", "vector_norm"}
+SOFTMAXES = {"softmax", "log_softmax"}
 WITHIN_GROUPS = {"rotate", "choose_columns"}  # their groups' width is the first number among their arguments
-ACROSS_COLUMNS = NORMS | REDUCTIONS | WITHIN_GROUPS
+ACROSS_COLUMNS = NORMS | REDUCTIONS | SOFTMAXES | WITHIN_GROUPS
 
 # What F.rms_norm adds when it is given no eps: that of the type it computes in.
 DEFAULT_RMS_EPS = torch.finfo(torch.float32).eps
 
-# Words that no formula has. They may stand only as part of a longer pattern.
-INCOMPLETE = {
-    "round": "cannot express round, other than in a cast to int8",
-    "signed_max": "cannot express amax, other than as the largest magnitude, abs(v).amax()",
-}
+# Past this, softplus is the identity to fp32's precision.
+_SOFTPLUS_THRESHOLD = 20
 
 ROW_LENGTH = variable("D")
 
 _OBJECTIONS = "fntune_objections"
-_FUNCTIONS = ("abs", "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "tanh", "sigmoid", "floor", "ceil", "trunc", "neg")
+_FUNCTIONS = ["abs", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "tanh", "sigmoid"]
+_FUNCTIONS += ["floor", "ceil", "trunc", "round", "sign", "neg", "detach"]
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 
 
@@ -109,7 +108,28 @@ def _pooled_norm(
 
 
 def _amax(input: Expression, dim: Any = None, keepdim: bool = False) -> Expression:
-    return apply("amax", input.args[0]) if input.word == "abs" else apply("signed_max", input)
+    return apply("amax", input.args[0]) if input.word == "abs" else apply("max", input)
+
+
+def _softplus(input: Expression, beta: float = 1.0, threshold: float = _SOFTPLUS_THRESHOLD) -> Expression:
+    scaled = apply("*", input, beta)
+    smooth = apply("/", apply("softplus", scaled), beta)
+    return smooth if threshold >= _SOFTPLUS_THRESHOLD else apply("where", apply(">", scaled, threshold), input, smooth)
+
+
+def _softmax(
+    word: str, input: Expression, dim: int, *options: Any, _stacklevel: int = 0, dtype: Any = None
+) -> Expression:
+    """Its spellings have the dtype in different places."""
+    dtypes = [each for each in (*options, dtype) if isinstance(each, torch.dtype)]
+    return apply(word, functools.reduce(rounded, dtypes, input))
+
+
+def _cross_entropy(logits: Expression, labels: Expression, smoothing: float) -> Expression:
+    wanted = apply("sum", apply("where", apply("==", apply("index", ROW_LENGTH), labels), logits, 0))
+    if smoothing:
+        wanted = apply("+", apply("*", wanted, 1 - smoothing), apply("*", apply("mean", logits), smoothing))
+    return apply("where", apply(">=", labels, 0), apply("-", apply("logsumexp", logits), wanted), 0)
 
 
 def _variance(
@@ -181,17 +201,22 @@ _RULES: dict[str, Callable[..., Expression]] = {
     "pow": _power,
     "square": lambda input: apply("**", input, 2),
     "reciprocal": lambda input: apply("/", 1, input),
-    "round": functools.partial(_unary, "round"),
     "clamp": _clamp,
     "clamp_min": lambda input, min: _clamp(input, min=min),
     "clamp_max": lambda input, max: _clamp(input, max=max),
     "where": lambda condition, input, other: apply("where", condition, input, other),
+    "masked_fill": lambda input, mask, value: apply("where", mask, value, input),
+    "softplus": _softplus,
     "silu": functools.partial(_activation, "silu"),
     "relu": functools.partial(_activation, "relu"),
     "gelu": lambda input, approximate="none": apply("gelu" if approximate == "none" else "gelu_tanh", input),
     "mean": lambda input, dim=None, keepdim=False, *, dtype=None: apply("mean", input),
     "sum": lambda input, dim=None, keepdim=False, *, dtype=None: apply("sum", input),
     "amax": _amax,
+    "amin": lambda input, dim=None, keepdim=False: apply("min", input),
+    "logsumexp": lambda input, dim, keepdim=False: apply("logsumexp", input),
+    **{word: functools.partial(_softmax, word) for word in SOFTMAXES},
+    "cross_entropy_of_rows": _cross_entropy,
     "var": _variance,
     "std": _deviation,
     "vector_norm": _vector_norm,
@@ -206,7 +231,8 @@ _RULES: dict[str, Callable[..., Expression]] = {
     "look_up": lambda table, rows, repeats: table,  # and the picking
 }
 
-STEPS = _RULES.keys() | CASTS
+# What `detach` gives is a view, which no kernel could store. So it is a step only where a whole function is one kernel.
+STEPS = (_RULES.keys() | CASTS) - {"detach"}
 
 
 def rounded(value: Expression, dtype: torch.dtype) -> Expression:
@@ -256,7 +282,7 @@ def _constant(step: Node, number: Node, row: Row) -> Any:
 
 def _check_tensors(node: Node, row: Row) -> None:
     name, sources = name_of(node), tensor_inputs(node)
-    _require(name in STEPS, "a formula has no such operation")
+    _require(name in _RULES or name in CASTS, "a formula has no such operation")
     _require(sources and all(map(is_tensor, [node, *sources])), "it does not work on plain tensors")
     result = example(node)
     _require(all(example(source).device == result.device for source in sources), "it spans two devices")
@@ -279,7 +305,7 @@ def row_of(node: Node) -> Row | None:
         return None
     if name in POOLED_NORMS:
         return row_of_pooled_norm(node)
-    return row_of_reduction(node) if name in REDUCTIONS | {"normalize", "var_mean", "std_mean"} else LAST
+    return row_of_reduction(node) if name in REDUCTIONS | SOFTMAXES | {"normalize", "var_mean", "std_mean"} else LAST
 
 
 def translate(node: Node, value_of: Callable[[Node], Expression], row: Row) -> Expression:
@@ -313,11 +339,11 @@ def forget_objections(node: Node) -> None:
 
 def _find_objection(node: Node, row: Row) -> str | None:
     try:
-        expression = translate(node, lambda source: variable(source.name), row)
+        translate(node, lambda source: variable(source.name), row)
     except Unfusable as error:
         return str(error)
     storable = all(example(source).dtype in DTYPES for source in tensor_inputs(node)) and example(node).dtype in FLOATS
-    return INCOMPLETE.get(expression.word) if storable else f"{label_of(node)} is not floating-point arithmetic"
+    return None if storable and name_of(node) in STEPS else f"{label_of(node)} is not floating-point arithmetic"
 
 
 def is_upcast(node: Node) -> bool:

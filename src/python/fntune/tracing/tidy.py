@@ -29,7 +29,7 @@ from .steps import ACROSS_COLUMNS, STEPS
 
 _REMOVABLE = STEPS | VIEWS | COMPLEX_VIEWS | SIZE_QUERIES | JOINS
 _REMOVABLE |= {"empty_like", "floordiv", "pad", "var_mean", "std_mean", "_assert_tensor_metadata"}
-_REMOVABLE |= {"embedding", "index", "index_select", "repeat_interleave"}
+_REMOVABLE |= {"embedding", "index", "index_select", "repeat_interleave", "detach"}
 _DROPOUTS = {"dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout"}
 
 

@@ -17,7 +17,8 @@ from ..family import Family, Request, Search, dims_of, family_of
 from ..language import CODES, FLOATS
 from ..target import target_of
 from .lookups import find_look_ups, table_and_indexes, take_look_ups
-from .nodes import example, value_inputs
+from .losses import is_loss
+from .nodes import argument, example, value_inputs
 from .norms import is_norm
 from .over import LAST
 from .prepare import prepare
@@ -68,13 +69,14 @@ class Trace:
                 node.meta["val"] = fake_mode.from_tensor(self._constant(node), static_shapes=True).detach()
         self.norm_count = sum(map(is_norm, self.module.graph.nodes))
         look_ups = list(filter(None, map(table_and_indexes, self.module.graph.nodes)))
-        # For each example, whether a table comes from it, and whether indexes do.
+        # For each example, whether a table comes from it, and whether indexes or labels do.
         self.gives_table = self._arguments_behind([table for table, _ in look_ups])
-        self.gives_indexes = self._arguments_behind([indexes for _, indexes in look_ups])
+        labels = [argument(node, 1, "target") for node in filter(is_loss, self.module.graph.nodes)]
+        self.gives_indexes = self._arguments_behind([indexes for _, indexes in look_ups] + labels)
 
     def _arguments_behind(self, nodes: Sequence[Node]) -> list[bool]:
         roots = {root for node in nodes for root in _roots(node)}
-        return [argument in roots for argument in self.arguments]
+        return [node in roots for node in self.arguments]
 
     def describe(
         self, names: Sequence[str], trained: Sequence[bool], *, backward: bool, is_by_rows: bool = False
@@ -89,7 +91,7 @@ class Trace:
             picked = find_look_ups(region, trains=lambda node: backward and bool(roots & _roots(node)))
             self.region = region = take_look_ups(region, picked)
         backward = backward and not any(example(output).dtype in CODES for output in region.outputs)
-        floats = [node for node in region.inputs if example(node).dtype in FLOATS]
+        floats = [node for node in region.reached_by_gradients() if example(node).dtype in FLOATS]
         differentiable = [node for node in floats if backward and roots & _roots(node)]
         labels = dict(zip(self.arguments, names, strict=False))
         # A second derivative works the statistics out again, and backward may not keep what several terms came from.
@@ -126,12 +128,24 @@ class Trace:
         Without `match_order`, the result of a spatial norm lies as its input does, whatever eager mode makes of it.
         """
         graph, op = self.module.graph, family.op
+        reached = self.region.reached_by_gradients()
+        is_detached = [node not in reached for node in self.region.inputs]
 
         def fused(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
             return op(*inputs)
 
+        def fused_in_part_detached(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+            return op(
+                *[each.detach() if detaches else each for each, detaches in zip(inputs, is_detached, strict=True)]
+            )
+
         with _aside():
-            splice(self.region, fused, match_requires_grad=False, match_order=match_order or self.region.row == LAST)
+            splice(
+                self.region,
+                fused_in_part_detached if any(is_detached) else fused,
+                match_requires_grad=False,
+                match_order=match_order or self.region.row == LAST,
+            )
         remove_unused(graph)
         # A contiguous() that did nothing to the examples is gone, and another call's tensors may have needed it.
         for view in graph.find_nodes(op="call_function", target=torch.ops.aten.view.default):
@@ -175,6 +189,8 @@ def _input_names(inputs: Sequence[Node], labels: Mapping[Node, str]) -> dict[Nod
     """The function's own names, where they are distinct and unlike those of dimensions, outputs and temporaries."""
     own = [labels.get(min(_roots(node), default=node), "") for node in inputs]
     return {
-        node: name if own.count(name) == 1 and not re.fullmatch(r"|[A-Z]|x\d+|[yt]\d*|mean|rstd", name) else f"x{index}"
+        node: name
+        if own.count(name) == 1 and not re.fullmatch(r"|[A-Z]|x\d+|[yt]\d*|mean|rstd|lse|seed|inf", name)
+        else f"x{index}"
         for index, (node, name) in enumerate(zip(inputs, own, strict=True))
     }

@@ -42,7 +42,7 @@ from .steps import STEPS, objection_to
 
 # Beside steps and what PyTorch tags as pointwise.
 _ALSO_FUSED = {"dropout", "native_dropout", "dropout1d", "dropout2d", "pad", "roll", "flip", "setitem", "copy", "glu"}
-_ALSO_FUSED |= {"masked_fill", "softmax", "log_softmax", "softplus", "mish", "elu", "leaky_relu", "hardswish", "prelu"}
+_ALSO_FUSED |= {"mish", "elu", "leaky_relu", "hardswish", "prelu"}
 _ALSO_FUSED |= {"repeat", "repeat_interleave", "tile", "double", "int", "long", "bool", "mod", "floordiv", "stack"}
 _LOOK_UPS = {"embedding", "index_select", "gather"}
 _WRITE_AND_READ = 2

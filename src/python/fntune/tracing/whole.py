@@ -1,4 +1,7 @@
-"""A whole traced function as one region. Only views, and steps on small operands ahead of a view, stay outside."""
+"""A whole traced function as one region.
+
+Only views, look-ups, steps on small operands ahead of a view, and what follows the losses of rows stay outside.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +12,7 @@ from torch.fx import Graph, Node
 from .effects import is_barrier
 from .expression import variable
 from .lookups import table_and_indexes
+from .losses import is_loss, objection_to_loss
 from .nodes import (
     COMPLEX_VIEWS,
     VIEWS,
@@ -17,6 +21,7 @@ from .nodes import (
     is_tensor,
     label_of,
     name_of,
+    readers_of,
     same_sizes,
     size_now,
     source_of,
@@ -34,7 +39,12 @@ def whole_region(graph: Graph) -> Region:
     for node in graph.nodes:
         if node.op != "output" and is_barrier(node):
             raise Unfusable(f"cannot express {label_of(node)}: it changes a tensor or a mode, or is opaque")
-    results = dict.fromkeys(map(_behind_views, graph.output_node().all_input_nodes))
+        if is_loss(node):
+            raise Unfusable(objection_to_loss(node))
+    losses = [node for node in graph.nodes if name_of(node) == "cross_entropy_of_rows"]
+    totals = _dependents(losses)
+    returned = [node for node in graph.output_node().all_input_nodes if node not in totals]
+    results = dict.fromkeys([*map(_behind_views, returned), *losses])
     outputs = [node for node in results if node.op.startswith("call") and not table_and_indexes(node)]
     if not outputs or not all(map(is_tensor, outputs)):
         raise Unfusable("the function must return tensors, and compute at least one of them")
@@ -46,6 +56,9 @@ def whole_region(graph: Graph) -> Region:
             if source not in steps and not _is_operand(source, largest):
                 steps.add(source)
                 waiting.append(source)
+    for step in sorted(steps - set(outputs)) if losses else []:
+        if other := next((reader for reader in readers_of(step) if reader not in steps), None):
+            raise Unfusable(f"cannot express {label_of(other)}: it works on the logits, and goes into the loss's total")
     reduction = next((step for step in sorted(steps) if name_of(step) in ACROSS_COLUMNS), None)
     row = (reduction and row_of(reduction)) or LAST
     for step in sorted(steps):
@@ -60,6 +73,16 @@ def whole_region(graph: Graph) -> Region:
     return Region(sorted(steps), outputs, shape, row, order)
 
 
+def _dependents(nodes: Sequence[Node]) -> set[Node]:
+    found: set[Node] = set()
+    waiting = list(nodes)
+    while waiting:
+        users = waiting.pop().users.keys() - found
+        found |= users
+        waiting += users
+    return found
+
+
 def _has_every_row(own: Sequence[Any], shape: Sequence[Any], row: Row) -> bool:
     if row == LAST:
         return len(own) == len(shape) and same_sizes(own[:-1], shape[:-1])
@@ -67,7 +90,7 @@ def _has_every_row(own: Sequence[Any], shape: Sequence[Any], row: Row) -> bool:
 
 
 def _behind_views(node: Node) -> Node:
-    return _behind_views(source_of(node)) if name_of(node) in VIEWS else node
+    return _behind_views(source_of(node)) if name_of(node) in VIEWS | {"detach"} else node
 
 
 def _elements(node: Node) -> int:
@@ -76,7 +99,7 @@ def _elements(node: Node) -> int:
 
 def _is_operand(node: Node, largest: int) -> bool:
     """An argument or a captured tensor, or a rearrangement of one, or of something small that is made from them."""
-    if not node.op.startswith("call"):
+    if not node.op.startswith("call") or name_of(node) == "checked_labels":
         return True
     if looked_up := table_and_indexes(node):
         return _is_operand(looked_up[0], largest)
