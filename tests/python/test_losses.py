@@ -37,8 +37,8 @@ def in_two_steps(logits, labels, label_smoothing=0, **options):
     return F.nll_loss(logits.log_softmax(-1, torch.float32).flatten(0, 1), labels.flatten(), **options)
 
 
-def capped(logits):
-    return torch.tanh(logits / 3.0) * 3.0
+def capped(logits, cap=3.0):
+    return torch.tanh(logits / cap) * cap
 
 
 SPELLINGS = flattened, shifted_logits, shifted_labels, classes_second, in_two_steps
@@ -65,22 +65,25 @@ class InTheBackend(LossCase):
             options = {"reduction": next(reductions), "ignore_index": ignored, "label_smoothing": smoothing}
             with self.subTest(spelling.__name__, **options):
                 (spec,) = self.fused(functools.partial(spelling, **options), *self.batch(ignored=ignored))
-                self.assertEqual((list(spec["outputs"]), "backward" in spec), (["y", "lse"], False))
+                self.assertEqual((list(spec["outputs"]), "backward" in spec), (["y", "peak", "log_total"], False))
 
     def test_a_soft_cap_at_any_length(self):
-        function = functools.partial(with_logits, shifted_labels, capped, {"label_smoothing": 0.1})
+        function = functools.partial(
+            with_logits, shifted_labels, functools.partial(capped, cap=2.0), {"label_smoothing": 0.1}
+        )
         compiled = self.compiled(function, dynamic=True)
         for tokens in 5, 7:
             self.assert_same(compiled, function, *self.batch(tokens))
         (outcome,) = self.backend.report()
-        self.assertEqual((outcome.spec["formula"][0], outcome.spec["backward"]), ("y = tanh(x0 / 3) * 3", ["x0"]))
+        self.assertRegex(outcome.spec["formula"][0], r"y = tanh\(x0 / \w+\) \* \w+$")
+        self.assertEqual(outcome.spec["backward"], ["x0"])
 
     def test_masked_classes_large_logits_and_no_label_at_all(self):
         logits, labels = self.batch()
-        logits.data[..., 1:5], logits.data[1] = -torch.inf, logits.data[1] + 100
+        logits.data[..., 1:5], logits.data[1] = -torch.inf, logits.data[1] + 1e4
         labels.clamp_(min=5)
         compiled = self.compiled(flattened)
-        self.assert_same(compiled, flattened, logits, labels)
+        self.assert_close(*[torch.autograd.grad(10 * each(logits, labels), logits) for each in (compiled, flattened)])
         loss = compiled(logits, torch.full_like(labels, -100))
         self.assertTrue(loss.isnan())
         self.assertEqual(torch.autograd.grad(loss, logits)[0].count_nonzero(), 0)

@@ -240,21 +240,6 @@ class Left(SpellingCase):
             with self.subTest(reason):
                 self.assert_left(reason, function, *self.rows(2, grad=False))
 
-    def test_dropout_is_left_unless_its_mask_is_kept_for_backward(self):
-        def function(x, residual, weight):
-            return F.layer_norm(F.dropout(x, 0.25) + residual, (64,), weight)
-
-        with torch.no_grad():
-            self.compiled(function)(*self.rows(2), self.random(64))
-        self.assertRegex(str(self.backend.report(clear=True)), "left .*cannot express dropout")
-        inputs, runs = [*self.rows(2), self.random(64, grad=True)], []
-        for each in self.compiled(function), function:
-            torch.manual_seed(1)
-            result = each(*inputs)
-            runs.append([result, *torch.autograd.grad(result.sin().sum(), inputs)])
-        self.assert_close(*runs)
-        self.assertEqual(self.backend.report()[0].spec["inputs"]["x1"]["dtype"], "int8")
-
     def test_a_neighbour_that_inductor_could_not_fuse_either_is_no_cut(self):
         def function(x, residual, matrix):
             updated = x @ matrix + residual

@@ -43,12 +43,13 @@ def compile_graph(
         raise ValueError(f"unknown option '{unknown}'; fntune's only one is '{_SEARCH_OPTION}'")
     settings = {**(list_mode_options(mode) if mode else {}), **options}
     may_convert = settings.get(_LAYOUT_OPTION, inductor_config.layout_optimization)
+    takes_dropout = not settings.get("fallback_random", inductor_config.fallback_random)
     # A search is done while Inductor compiles, unless Inductor too times kernels then.
     is_overlapped = "autotune" not in f"{mode} {options}"
     originals = {part: _copy_of(part.graph) for part in module.modules() if isinstance(part, GraphModule)}
     failures: dict[str, str] = {}
     while True:
-        fusion = Fusion(module, search, failures, may_convert)
+        fusion = Fusion(module, search, failures, may_convert, takes_dropout)
         patches = dict(settings)
         if not any(outcome.spec for outcome in fusion.outcomes):
             _restore(originals)

@@ -16,8 +16,8 @@ from .traffic import is_transposed
 MOST_OPERANDS = 14
 # A kernel may read a pooled row twice. Past this many full-size terms, storing their sum first moves fewer bytes.
 _MOST_POOLED_TERMS = 2
-# Borrowed from a small operand, they would be worked out again for each row.
-_COSTLY = {"sin", "cos"}
+# Of a small operand, a sine would be worked out again for each row. A dropout would get a second mask.
+_NEVER_BORROWED = ACROSS_COLUMNS | {"sin", "cos", "drop"}
 _SEQUENCE_RANK = 3
 _ACROSS_TOKENS = Row((CHANNELS - _SEQUENCE_RANK,))
 
@@ -78,7 +78,7 @@ class _Chain:
         return self._is_full(node) or (per_row is not None and same_sizes(example(node).shape, per_row))
 
     def _is_borrowed(self, node: Node) -> bool:
-        if not self._is_step(node) or len(tensor_inputs(node)) > 1 or name_of(node) in ACROSS_COLUMNS | _COSTLY:
+        if not self._is_step(node) or len(tensor_inputs(node)) > 1 or name_of(node) in _NEVER_BORROWED:
             return False
         return (
             is_upcast(node)
@@ -96,6 +96,8 @@ class _Chain:
 
     def _fits(self, node: Node) -> bool:
         if not self._is_step(node) or not self._has_every_row(node):
+            return False
+        if name_of(node) == "drop" and not self._is_full(node):
             return False
         if self._order:
             return self._fits_spatial_row(node, self._order)

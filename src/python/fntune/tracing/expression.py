@@ -42,6 +42,11 @@ def number(value: float) -> Expression:
     return _intern(repr(float(value)).removesuffix(".0"), value=value)
 
 
+def dropout(value: Expression, share: float) -> Expression:
+    """Unlike any other, since each has its own mask."""
+    return Expression("dropout", (value, number(share)), None)
+
+
 def apply(word: str, *operands: Operand) -> Expression:
     """`word` of the operands, in one spelling, with norms that were written by hand recognised."""
     args = tuple(operand if isinstance(operand, Expression) else number(operand) for operand in operands)

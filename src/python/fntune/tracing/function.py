@@ -1,5 +1,7 @@
 """`from_torch`: a PyTorch function, traced to a formula, tuned, and checked against itself."""
 
+import dataclasses
+import functools
 import inspect
 import os
 from collections.abc import Callable, Hashable, Sequence
@@ -14,6 +16,7 @@ from ..family import Search, provide
 from ..language import FLOATS
 from ..outcomes import Outcome, record
 from ..runtime._op import Op
+from .dropout import keeping_all
 from .eligibility import autocast_of, objection_to_call
 from .nodes import Unfusable
 from .shapes import TracedShapes
@@ -137,12 +140,21 @@ class TracedOp:
         return None, []
 
     def check(self, function: Callable[..., Any]) -> None:
-        """Raises AssertionError unless the function agrees, forward and backward, on tensors like the examples."""
+        """Raises AssertionError unless the function agrees, forward and backward, on tensors like the examples.
+
+        With a dropout it compares the same formula, but for the mask, and the function, with nothing dropped.
+        """
+        traced = self
+        if "random" in agreement.operations_of(self.op):
+            examples = [blank.draw(torch.Generator()) for blank in self._blanks]
+            unsearched = dataclasses.replace(self._search, effort="none")
+            traced = TracedOp(functools.partial(keeping_all, self._function), examples, self._backward, unsearched)
+            function = functools.partial(keeping_all, function)
         agreement.compare(
-            lambda **inputs: self(*inputs.values()),
+            lambda **inputs: traced(*inputs.values()),
             lambda **inputs: function(*inputs.values()),
             dict(zip(self._names, self._blanks, strict=True)),
-            agreement.operations_of(self.op),
+            agreement.operations_of(traced.op),
         )
 
 

@@ -1,11 +1,12 @@
 """Replaces the chain around each norm of a Dynamo graph with an op, whose kernels are yet to be found."""
 
+import collections
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from torch.autograd import forward_ad
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 
 from ..family import Request, Search, dims_of, family_of
 from ..outcomes import Outcome
@@ -14,6 +15,7 @@ from . import markers
 from .chain import grow_chain
 from .concatenation import store_in_concatenations
 from .convolutions import respell_convolutions
+from .dropout import Seeds, with_residual_sum
 from .effects import changes_metadata, number_stretches, written_after
 from .examples import mend_examples
 from .layout import can_lay_out, lay_out
@@ -36,14 +38,18 @@ from .traffic import CutShort, check_traffic
 class Fusion:
     """Edits a module, and the checkpointed parts of it. `failures` says, by name, which specs have no kernel.
 
-    With `may_convert`, convolutions beside a spatial norm may be put channels last. `laid_out` lists the graphs
-    whose strides have been settled.
+    With `may_convert`, convolutions beside a spatial norm may be put channels last. Without `takes_dropout`, PyTorch
+    draws the masks. `laid_out` lists the graphs whose strides have been settled.
     """
 
-    def __init__(self, module: GraphModule, search: Search, failures: Mapping[str, str], may_convert: bool) -> None:
+    def __init__(
+        self, module: GraphModule, search: Search, failures: Mapping[str, str], may_convert: bool, takes_dropout: bool
+    ) -> None:
         self.laid_out: list[GraphModule] = []
         self.shares_concatenations = False  # between a kernel's result and its other readers
         self._may_convert = may_convert
+        self._takes_dropout = takes_dropout
+        self._seeds: dict[Graph, Seeds] = collections.defaultdict(Seeds)
         self.outcomes: list[Outcome] = []
         self.requests: list[Request] = []
         self._search = search
@@ -77,9 +83,9 @@ class Fusion:
             return
 
         mend_examples(graph)
-        prepare(graph, follows_norm)
+        prepare(graph, follows_norm, takes_dropout=self._takes_dropout)
+        respell_changing_numbers(graph)
         if is_laid_out := any(map(is_spatial_norm, graph.nodes)) and can_lay_out(graph):
-            respell_changing_numbers(graph)
             respell_convolutions(graph)
             remove_unused(graph)
             lay_out(graph, may_convert=self._may_convert)
@@ -126,10 +132,10 @@ class Fusion:
             if trains and is_plain_loss(region):
                 splice_plain_loss(region, self._op_for(norm, region, [], with_statistics=True))
             else:
-                region = take_look_ups(region, picked)
+                region = take_look_ups(with_residual_sum(region) if trained else region, picked)
                 # The statistics spare backward a pass over memory.
                 op = self._op_for(norm, region, trained, with_statistics=bool(trained))
-                splice(region, op, match_requires_grad=trains)
+                splice(region, op, *self._seeds[norm.graph].for_kernel(region), match_requires_grad=trains)
         for copy in norm.graph.find_nodes(op="call_function", target=markers.with_eager_order):
             stretches.setdefault(copy, stretches[norm])
         remove_unused(norm.graph)

@@ -1,7 +1,7 @@
 """Functions that rewrites put in a graph, and that a formula can say. Left unfused, they run as written here."""
 
 import torch
-from torch.nn.functional import cross_entropy, group_norm, instance_norm
+from torch.nn.functional import cross_entropy, dropout, group_norm, instance_norm
 
 _IGNORED = -1  # as a label
 
@@ -20,6 +20,10 @@ def choose_columns(inside: torch.Tensor, outside: torch.Tensor, width: int, star
 
 def repeat_along_row(table: torch.Tensor, times: int) -> torch.Tensor:
     return table.tile((times,))
+
+
+def drop(x: torch.Tensor, share: float) -> torch.Tensor:
+    return dropout(x, share)
 
 
 def checked_indexes(indexes: torch.Tensor, table: torch.Tensor, counts_from_end: bool) -> torch.Tensor:

@@ -55,6 +55,7 @@ _ALIASES = {
     "sgn": "sign",
 }
 _LABELS = {
+    "drop": "dropout",
     "normalize_groups": "group_norm",
     "normalize_instances": "instance_norm",
     "cross_entropy_of_rows": "cross_entropy",

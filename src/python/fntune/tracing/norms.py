@@ -117,6 +117,11 @@ def feeds_norm(node: Node) -> bool:
     return _reaches(node, lambda each: each.users, STEPS, _is_fusable_norm)
 
 
+def leads_to_norm(node: Node) -> bool:
+    """Like `feeds_norm`, before views have been moved out of the way."""
+    return _reaches(node, lambda each: each.users, STEPS | VIEWS | {"dropout"}, _is_fusable_norm)
+
+
 def feeds_loss(node: Node) -> bool:
     return _reaches(node, lambda each: each.users, STEPS, lambda each: name_of(each) == "cross_entropy_of_rows")
 

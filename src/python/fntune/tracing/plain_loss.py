@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from . import markers
 from .nodes import COPIES, Inserter, example, name_of
@@ -16,29 +17,34 @@ from .region import Region
 from .splice import call_before
 from .steps import is_upcast
 
+_RESULTS = range(3)  # of the op
+
 
 class _KnownLosses(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, logits: torch.Tensor, labels: torch.Tensor, smoothing: float, losses: torch.Tensor, lse: torch.Tensor
-    ) -> torch.Tensor:
-        ctx.save_for_backward(logits, labels, lse)
+        ctx: Any, logits: Tensor, labels: Tensor, smoothing: float, losses: Tensor, *statistics: Tensor
+    ) -> Tensor:
+        ctx.save_for_backward(logits, labels, *statistics)
         ctx.smoothing = smoothing
         return losses.clone()
 
     @staticmethod
-    def backward(ctx: Any, given: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        (logits, labels, lse), smoothing = ctx.saved_tensors, ctx.smoothing
+    def backward(ctx: Any, given: Tensor) -> tuple[Tensor | None, ...]:
+        (logits, labels, peak, log_total), smoothing = ctx.saved_tensors, ctx.smoothing
         classes = logits.size(-1)
         is_label = torch.arange(classes, dtype=labels.dtype, device=labels.device) == labels
         wanted = torch.where(is_label, 1 - smoothing + smoothing / classes, smoothing / classes)
-        gradient = torch.where(labels >= 0, given * ((logits.float() - lse).exp() - wanted), 0)
-        return gradient.to(logits.dtype), None, None, None, None
+        gradient = torch.where(labels >= 0, given * ((logits.float() - peak - log_total).exp() - wanted), 0)
+        return gradient.to(logits.dtype), None, None, None, None, None
 
 
 # AOTAutograd caches a graph that calls an operator, but none that calls a function. It traces through this one.
 _library = torch.library.Library("fntune", "FRAGMENT")
-_library.define("known_losses(Tensor logits, Tensor labels, float smoothing, Tensor losses, Tensor lse) -> Tensor")
+_library.define(
+    "known_losses(Tensor logits, Tensor labels, float smoothing, Tensor losses, "
+    "Tensor peak, Tensor log_total) -> Tensor"
+)
 _library.impl("known_losses", _KnownLosses.apply, "CompositeImplicitAutograd")
 
 
@@ -50,13 +56,13 @@ def is_plain_loss(region: Region) -> bool:
 
 
 def splice_plain_loss(region: Region, op: Callable[..., Any]) -> None:
-    """`op` has no backward, and gives the logsumexp after the losses."""
+    """`op` has no backward, and gives the losses and then the two parts of the logsumexp."""
     (loss,), (logits, labels) = region.outputs, region.inputs
     insert = Inserter(loss)
     call = call_before(loss, loss, region, op)
     call.update_arg(0, Inserter(loss, before=call)("detach", call.args[0]))
-    call.meta["example_value"] = [example(loss).detach().permute(region.order).clone() for _ in range(2)]
+    call.meta["example_value"] = [example(loss).detach().permute(region.order).clone() for _ in _RESULTS]
     results = [
-        insert("permute", insert(operator.getitem, call, index), markers.inverse(region.order)) for index in (0, 1)
+        insert("permute", insert(operator.getitem, call, index), markers.inverse(region.order)) for index in _RESULTS
     ]
     insert.finish(insert(torch.ops.fntune.known_losses.default, logits, labels, loss.args[2], *results))

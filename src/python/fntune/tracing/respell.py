@@ -8,12 +8,11 @@ import torch
 from torch.fx import Graph, Node
 
 from ..language import FLOATS
-from .effects import may_write, undisturbed
+from .effects import undisturbed
 from .nodes import Inserter, argument, equal, example, is_tensor, name_of, same_sizes, source_of, storage_of
 from .norms import feeds_loss, feeds_norm, feeds_spatial_norm, follows_spatial_norm, is_norm, is_spatial_norm
 from .over import LAST
 from .steps import REDUCTIONS, forget_objections, reduces_last_dimension, row_of
-from .tidy import earliest_of_its_shape
 
 # Autocast rounds their operands, with no node to show it.
 _PRODUCTS = {"linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "scaled_dot_product_attention"}
@@ -64,7 +63,7 @@ def _keep_dimension(reduction: Node) -> None:
 
 
 def respell_changing_numbers(graph: Graph) -> None:
-    """Beside a spatial norm they become tensors, which a kernel can read.
+    """Beside a spatial norm, or ahead of a loss, they become tensors, which a kernel can read.
 
     Dynamo takes a module's factor for changing once the same code has run with another, as at each width of a VAE.
     """
@@ -74,7 +73,8 @@ def respell_changing_numbers(graph: Graph) -> None:
             each for each in step.args[:2] if isinstance(each, Node) and isinstance(example(each), torch.SymFloat)
         ]
         is_full = bool(numbers) and any(same_sizes(example(step).shape, shape) for shape in shapes)
-        if is_full and example(step).dtype in FLOATS and (feeds_spatial_norm(step) or follows_spatial_norm(step)):
+        is_spatial = is_full and (feeds_spatial_norm(step) or follows_spatial_norm(step))
+        if numbers and example(step).dtype in FLOATS and (is_spatial or (example(step).ndim and feeds_loss(step))):
             insert = Inserter(step)
             one = insert(torch.ones, (), dtype=torch.float32, device=example(step).device)
             step.replace_input_with(numbers[0], insert(operator.mul, one, numbers[0]))
@@ -94,8 +94,6 @@ def respell_neighbours(graph: Graph, is_wanted: Wanted) -> None:
             _copy_before_view(node, is_wanted)
         elif name in _PRODUCTS and example(node).dtype in (torch.float16, torch.bfloat16):
             _cast_operands(node, is_wanted, rounded)
-        elif name == "dropout" and example(node).requires_grad and (feeds_norm(node) or is_wanted(source_of(node))):
-            _multiply_by_mask(node)
 
 
 def _add_bias_afterwards(linear: Node) -> None:
@@ -104,7 +102,7 @@ def _add_bias_afterwards(linear: Node) -> None:
     if not (is_tensor(bias) and example(bias).requires_grad and example(linear).requires_grad):
         return
     user = next(iter(linear.users)) if len(linear.users) == 1 else None
-    if user and feeds_norm(user if name_of(user) == "dropout" else linear) and not feeds_loss(linear):
+    if user and feeds_norm(linear) and not feeds_loss(linear):
         linear.args, linear.kwargs = (argument(linear, 0, "input"), argument(linear, 1, "weight")), {}
         insert, dtype = Inserter(linear, before=linear.next), example(linear).dtype
         rounded = bias if example(bias).dtype == dtype else insert("to", bias, dtype)
@@ -136,18 +134,3 @@ def _cast_operands(product: Node, is_wanted: Wanted, rounded: dict[tuple[Node, t
             if not earlier or not undisturbed([earlier, product]):
                 rounded[operand, dtype] = Inserter(product)("to", operand, dtype)
             product.replace_input_with(operand, rounded[operand, dtype])
-
-
-def _multiply_by_mask(dropout: Node) -> None:
-    """In training the mask is stored anyway, for backward, so a kernel may as well read it."""
-    source, share = source_of(dropout), argument(dropout, 1, "p", 0.5)
-    is_on = argument(dropout, 2, "training", dropout.kwargs.get("train", True)) is True
-    if not is_on or not isinstance(share, float) or share == 1 or may_write(dropout):
-        return
-    like = earliest_of_its_shape(source)
-    if example(like).dtype in FLOATS:
-        insert = Inserter(dropout)
-        kept = insert(operator.getitem, insert(torch.native_dropout, insert("detach", like), share, True), 1)
-        masked = insert(operator.mul, source, insert("to", kept, torch.int8))
-        insert.finish(insert(operator.mul, masked, 1 / (1 - share)))
-        dropout.graph.erase_node(dropout)

@@ -47,7 +47,8 @@ def specify(
 ) -> dict[str, Any]:
     """`names` has one for each input. The spec lists the inputs and outputs in the region's order.
 
-    `with_statistics` adds a pooled norm's `mean` and `rstd` after those, or a loss's logsumexp, as its backward does.
+    `with_statistics` adds a pooled norm's `mean` and `rstd` after those, or what a loss's gradient needs, which a
+    loss with a backward always has.
 
     Strides only say what to time, and they change with the leading sizes, so that each length would be a new family.
     """
@@ -62,8 +63,7 @@ def specify(
     statistics = _statistics(values.values()) if with_statistics and region.row.is_pooled else {}
     losses = [step for step in region.steps if name_of(step) == "cross_entropy_of_rows"]
     if losses and (with_statistics or differentiable):
-        # Backward reads a statistic whatever it costs, and knows one only by its name.
-        statistics = {"mean" if differentiable else "lse": apply("logsumexp", values[source_of(losses[0])])}
+        statistics = _statistics_of_loss(values[source_of(losses[0])], bool(differentiable))
     outputs |= statistics
     declared |= {name: {"dtype": "fp32"} for name in statistics}
     used = count_uses(outputs.values())
@@ -133,6 +133,15 @@ def _statistics(values: Iterable[Expression]) -> dict[str, Expression]:
     }
 
 
+def _statistics_of_loss(logits: Expression, has_backward: bool) -> dict[str, Expression]:
+    if has_backward:
+        # It reads a statistic whatever that costs, and knows one only by its name.
+        return {"mean": apply("logsumexp", logits)}
+    # Their sum, the logsumexp, would lose bits of the probabilities when the logits are far from 0, as GPT-2's are.
+    peak = apply("max", logits)
+    return {"peak": peak, "log_total": apply("log", apply("sum", apply("exp", apply("-", logits, peak))))}
+
+
 def _named(spec: dict[str, Any]) -> dict[str, Any]:
     """Its family's winners are found by this name."""
     family = {key: value for key, value in spec.items() if key not in ("name", "backward")}
@@ -168,6 +177,8 @@ def _evaluate(region: Region, names: Mapping[Node, str]) -> dict[Node, Expressio
             raise Unfusable(
                 f"cannot express {label_of(step)}: it does not work on whole rows of {_fixed_length(region)}"
             )
+        if name_of(step) == "drop" and not region.is_full(step):
+            raise Unfusable("cannot express dropout: it works on an operand that is then broadcast")
         # Later steps go on from an output as it is stored, so backward can read it in place of the inputs.
         is_stored = step in region.outputs or step.meta.get(CAST_EXPLICITLY)
         values[step] = rounded(value, example(step).dtype) if is_stored and example(step).dtype in DTYPES else value

@@ -11,11 +11,13 @@ from .nodes import Inserter, arranged, example, lies_in, memory_order, replace_u
 from .region import Region
 
 
-def splice(region: Region, op: Callable[..., Any], *, match_requires_grad: bool, match_order: bool = True) -> None:
-    """`op` takes the region's inputs and returns a list of its outputs. The old steps are left without users."""
+def splice(
+    region: Region, op: Callable[..., Any], *seeds: Node, match_requires_grad: bool, match_order: bool = True
+) -> None:
+    """`op` takes the region's inputs and any seed, and returns a list of outputs. The old steps lose their users."""
     order = region.order
     dependents, following = region.early_dependents(), region.steps[-1].next
-    call = call_before(following, region.outputs[-1], region, op)
+    call = call_before(following, region.outputs[-1], region, op, *seeds)
     call.meta["example_value"] = [example(output).permute(order) for output in region.outputs]
     for index, output in enumerate(region.outputs):
         insert, expected = Inserter(output, before=following), example(output)
@@ -33,14 +35,14 @@ def splice(region: Region, op: Callable[..., Any], *, match_requires_grad: bool,
         following.prepend(node)
 
 
-def call_before(place: Node, replaced: Node, region: Region, op: Callable[..., Any]) -> Node:
+def call_before(place: Node, replaced: Node, region: Region, op: Callable[..., Any], *seeds: Node) -> Node:
     insert = Inserter(replaced, before=place)
     arguments = [
         node if node in region.tables else insert.trace(arranged, node, example(node).ndim, region.order)
         for node in region.inputs
     ]
     with place.graph.inserting_before(place):
-        return place.graph.call_function(op, tuple(arguments))
+        return place.graph.call_function(op, (*arguments, *seeds))
 
 
 def inline_markers(graph: Graph) -> None:

@@ -10,7 +10,7 @@ from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.fx.node import map_arg
 
 from ..language import CODES, DTYPES, FLOATS
-from .expression import Expression, Operand, apply, variable
+from .expression import Expression, Operand, apply, dropout, variable
 from .nodes import (
     CASTS,
     COPIES,
@@ -224,6 +224,7 @@ _RULES: dict[str, Callable[..., Expression]] = {
     "layer_norm": _layer_norm,
     "rms_norm": _rms_norm,
     **dict.fromkeys(POOLED_NORMS, _pooled_norm),
+    "drop": dropout,
     "rotate": _rotate,
     "choose_columns": _choose_columns,
     **dict.fromkeys(COPIES, lambda input, *args, **kwargs: input),
@@ -288,6 +289,7 @@ def _check_tensors(node: Node, row: Row) -> None:
     _require(all(example(source).device == result.device for source in sources), "it spans two devices")
     allowed = {torch.bool} if name in _COMPARISONS else FLOATS | CODES if name in CASTS else FLOATS
     _require(result.dtype in allowed, f"its result is {result.dtype}")
+    _require(name != "drop" or row == LAST, "it joins only a norm along the last dimension")
     if name in ACROSS_COLUMNS:
         _require(row_of(node), "it does not reduce the last dimension, the channels or a channel's pixels")
         _require(row_of(node) == row, "it works on other rows than the norm beside it")

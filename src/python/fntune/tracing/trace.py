@@ -190,7 +190,7 @@ def _input_names(inputs: Sequence[Node], labels: Mapping[Node, str]) -> dict[Nod
     own = [labels.get(min(_roots(node), default=node), "") for node in inputs]
     return {
         node: name
-        if own.count(name) == 1 and not re.fullmatch(r"|[A-Z]|x\d+|[yt]\d*|mean|rstd|lse|seed|inf", name)
+        if own.count(name) == 1 and not re.fullmatch(r"|[A-Z]|x\d+|[yt]\d*|mean|rstd|peak|log_total|seed|inf", name)
         else f"x{index}"
         for index, (node, name) in enumerate(zip(inputs, own, strict=True))
     }

@@ -107,6 +107,8 @@ def is_fused_by_inductor(node: Node) -> bool:
 def _why_outside(node: Node, region: Region) -> str:
     if name_of(node) in _LOOK_UPS and example(node).requires_grad:
         return f"the table of {label_of(node)} trains"
+    if name_of(node) == "dropout":
+        return "dropout works in place, is not beside a norm along the last dimension, or must draw eager mode's mask"
     if name_of(node) in COPIES:
         return "a copy into another order cannot join its kernel"
     return objection_to(node, region.row) or f"{label_of(node)} cannot join its kernel"
