@@ -8,7 +8,7 @@ const char *held_row_objection(const Variant *variant, const Profile *profile) {
   return held_columns > MOST_HELD_COLUMNS ? "the row is too wide for these threads' registers" : NULL;
 }
 
-Hold held_row_hold(const Variant *variant) { return variant->on[AXIS_LOADS] == LOADS_EARLY ? HOLD_ALL : HOLD_STREAMED; }
+Hold held_row_hold(const Variant *variant) { return variant->on[AXIS_LOADS] == LOADS_LATE ? HOLD_STREAMED : HOLD_ALL; }
 
 bool held_row_loads_late(const Estimate *estimate) {
   return estimate->variant->on[AXIS_LOADS] == LOADS_LATE && estimate->workload->profile->reused_bytes > 0;

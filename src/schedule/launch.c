@@ -30,6 +30,8 @@ fnt_point launcher_point(const Variant *variant, const Profile *profile, int64_t
   const int *on = variant->on;
   // Bulk copies need rows aligned to a whole piece, which so many elements are in any dtype.
   const int aligned_elements = on[AXIS_COPY] == COPY_BULK ? fnt_piece_bytes : on[AXIS_VECTOR];
+  const int dependent = (on[AXIS_LAUNCH] == LAUNCH_DEPENDENT ? fnt_overlaps_kernel_ahead : 0) |
+                        (variant_overlaps_sums(variant, profile) ? fnt_overlaps_sums : 0);
   return (fnt_point){.columns = profile->columns,
                      .rows = rows,
                      .cluster = on[AXIS_CLUSTER],
@@ -40,7 +42,7 @@ fnt_point launcher_point(const Variant *variant, const Profile *profile, int64_t
                      .grid = on[AXIS_GRID],
                      .outer = variant_outer_dims(variant, profile),
                      .realigns = on[AXIS_COPY] == COPY_REALIGN,
-                     .dependent = on[AXIS_LAUNCH] == LAUNCH_DEPENDENT,
+                     .dependent = dependent,
                      .slabs = is_spatial(profile->sizes.over) ? launcher_slabs(variant, profile) : (fnt_slabs){0}};
 }
 

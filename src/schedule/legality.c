@@ -45,6 +45,9 @@ static const char *ordinary_row_objection(const Variant *variant, const Profile 
   const int *on = variant->on;
   if (on[AXIS_LANES] || on[AXIS_STEPS] || on[AXIS_TURNS] || on[AXIS_BLOCKS])
     return "lanes, steps, turns and blocks are for spatial rows";
+  const bool overlaps = on[AXIS_LOADS] == LOADS_AHEAD || variant_overlaps_sums(variant, profile);
+  if (overlaps && !variant_schedule(variant)->overlaps_rows_and_sums)
+    return "only the persistent schedule loads ahead or overlaps its sums";
   const char *objection = block_objection(variant, profile);
   if (!objection) objection = cluster_objection(variant, profile);
   return objection ? objection : copy_objection(variant, profile);

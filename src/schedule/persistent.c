@@ -34,7 +34,9 @@ static int64_t shared_bytes(const Variant *variant, const Profile *profile) {
   const int64_t step_columns = (int64_t)variant_block_threads(variant) * variant->on[AXIS_VECTOR];
   const int64_t plain_ring =
       variant->on[AXIS_STAGES] * variant_steps(variant, profile) * step_columns * profile->streamed_bytes;
-  const int64_t exchange = profile->sums > 0 ? step_columns * (int64_t)sizeof(float) : 0;
+  const int64_t all_sums = variant->on[AXIS_ROWS] * variant_slice_columns(variant, profile) * profile->sums;
+  const int64_t exchanged = variant_overlaps_sums(variant, profile) ? all_sums : profile->sums > 0 ? step_columns : 0;
+  const int64_t exchange = exchanged * (int64_t)sizeof(float);
   return larger(tile_end(variant, profile), tile_start(variant, profile) + larger(plain_ring, exchange));
 }
 
@@ -77,6 +79,7 @@ static void add_cost(const Estimate *estimate, double *cost) {
 const Schedule persistent_schedule = {
     .device_struct = "Persistent",
     .order_of_additions = HELD_ROW_ORDER,
+    .overlaps_rows_and_sums = true,
     .cluster_cost = HELD_ROW_CLUSTER_COST,
     .objection = objection,
     .is_usual = is_usual,

@@ -20,6 +20,8 @@ typedef struct {
   bool stands_in_for_clusters;
   // It takes a `keep`.
   bool has_stash;
+  // Its template has `loads=ahead` and `sums=overlapped`.
+  bool overlaps_rows_and_sums;
   // What waiting at a cluster's barrier costs it, where bandwidth decides.
   double cluster_cost;
 

@@ -42,7 +42,7 @@ void put_launcher(Text *text) {
   for (int i = 0; i < COUNT_OF(parts); i++) put_template(text, parts[i]);
 }
 
-// The members of `DefaultSettings` in templates/core/variant.cuh.
+// The members of `DefaultSettings` in templates/core/variant.cuh, and those that `GridVariant` in grid.cuh adds.
 static void put_settings(Text *text, const KernelSource *source, const char *kernel_name) {
   static const char *const holds[] = {
       [HOLD_OVERWRITTEN] = "HOLD_OVERWRITTEN", [HOLD_STREAMED] = "HOLD_STREAMED", [HOLD_ALL] = "HOLD_ALL"};
@@ -58,6 +58,8 @@ static void put_settings(Text *text, const KernelSource *source, const char *ker
               variant_outer_dims(variant, profile), variant_shared_bytes(variant, profile));
   text_printf(text, "  static constexpr Hold HOLD = %s;\n", holds[variant_schedule(variant)->hold(variant)]);
   text_printf(text, "  static constexpr Copy COPY = %s;\n", copies[on[AXIS_COPY]]);
+  text_printf(text, "  static constexpr bool LOADS_AHEAD = %s, OVERLAPS_SUMS = %s;\n",
+              boolean(on[AXIS_LOADS] == LOADS_AHEAD), boolean(variant_overlaps_sums(variant, profile)));
   text_printf(text, "  static constexpr bool PACKED = %s, DEPENDENT = %s;\n};\n\n",
               boolean(source->access == ACCESS_PACKED), boolean(on[AXIS_LAUNCH] == LAUNCH_DEPENDENT));
 }
@@ -91,9 +93,10 @@ static const char *row_kernel_body(Arena *arena, const KernelSource *source, int
   if (kernel == fnt_row_kernel)
     return arena_printf(arena, "run_grid<%s, %s, %s_settings>", variant_schedule(variant)->device_struct,
                         source->op_name, name);
-  return arena_printf(arena, "add_up_sums<%s, /*OUTER=*/%u, /*DEPENDENT=*/%s>", source->op_name,
+  return arena_printf(arena, "add_up_sums<%s, /*OUTER=*/%u, /*DEPENDENT=*/%s, /*OVERLAPPED=*/%s>", source->op_name,
                       variant_outer_dims(variant, &source->op->profile),
-                      boolean(variant->on[AXIS_LAUNCH] == LAUNCH_DEPENDENT));
+                      boolean(variant->on[AXIS_LAUNCH] == LAUNCH_DEPENDENT),
+                      boolean(variant_overlaps_sums(variant, &source->op->profile)));
 }
 
 static const char *slab_kernel_body(Arena *arena, const KernelSource *source, int kernel, const char *name) {
@@ -101,6 +104,17 @@ static const char *slab_kernel_body(Arena *arena, const KernelSource *source, in
   if (kernel == fnt_sum_kernel) return arena_printf(arena, "add_up_slab_sums<%s, %s_settings>", source->op_name, name);
   const char *schedule = kernel == fnt_chain_kernel ? "Chained" : variant_schedule(source->variant)->device_struct;
   return arena_printf(arena, "run_slabs<%s, %s, %s_settings>", schedule, source->op_name, name);
+}
+
+// Left alone, the assembler fits the sum kernel in 32 registers, by waiting for each load of a batch before the next.
+enum { OVERLAPPED_SUM_BLOCKS = 4 };
+
+// That a multiprocessor must have registers for; 0 leaves it to the compiler.
+static int least_blocks(const KernelSource *source, int kernel) {
+  const Variant *variant = source->variant;
+  if (kernel == fnt_sum_kernel) return variant_overlaps_sums(variant, &source->op->profile) ? OVERLAPPED_SUM_BLOCKS : 0;
+  const int own_kernel = variant->on[AXIS_TURNS] ? fnt_chain_kernel : fnt_row_kernel;
+  return kernel == own_kernel ? variant->on[AXIS_BLOCKS] : 0;
 }
 
 void put_kernel(Text *text, const KernelSource *source, int kernel, const char *name) {
@@ -116,8 +130,7 @@ void put_kernel(Text *text, const KernelSource *source, int kernel, const char *
   const int threads = kernel == fnt_sum_kernel     ? fnt_sum_threads
                       : kernel == fnt_clear_kernel ? fnt_clear_threads
                                                    : variant_block_threads(variant);
-  const int own_kernel = variant->on[AXIS_TURNS] ? fnt_chain_kernel : fnt_row_kernel;
-  const int blocks = kernel == own_kernel ? variant->on[AXIS_BLOCKS] : 0;
+  const int blocks = least_blocks(source, kernel);
   text_printf(text, blocks ? "__launch_bounds__(%d, %d) " : "__launch_bounds__(%d) ", threads, blocks);
   text_printf(text, "%s(const %s<%s> __grid_constant__ arguments) {\n", name, spatial ? "SlabArguments" : "Arguments",
               source->op_name);

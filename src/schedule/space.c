@@ -34,9 +34,9 @@ typedef struct {
 } Enumeration;
 
 // An axis's usual values depend on those before it here.
-static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,   AXIS_CLUSTER, AXIS_VECTOR, AXIS_THREADS,
-                                       AXIS_LANES,    AXIS_STEPS,  AXIS_TURNS,   AXIS_BLOCKS, AXIS_ROWS,
-                                       AXIS_LOADS,    AXIS_STAGES, AXIS_GRID,    AXIS_LAUNCH, AXIS_KEEP};
+static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,   AXIS_CLUSTER, AXIS_VECTOR, AXIS_THREADS, AXIS_LANES,
+                                       AXIS_STEPS,    AXIS_TURNS,  AXIS_BLOCKS,  AXIS_ROWS,   AXIS_LOADS,   AXIS_STAGES,
+                                       AXIS_GRID,     AXIS_LAUNCH, AXIS_KEEP,    AXIS_SUMS};
 
 // In columns. One block holds a narrower row with ease.
 enum { NARROWEST_FOR_CLUSTERS = 8192 };
@@ -56,6 +56,7 @@ static bool has_a_spare_warp(const Profile *profile, const int *on, int threads)
 static bool is_usual(const Workload *workload, const int *on, Axis axis, int value) {
   const Profile *profile = workload->profile;
   const bool since_sm90 = workload->gpu->arch >= FIRST_CLUSTER_ARCH;
+  const bool overlaps = profile->sums > 0 && SCHEDULES[on[AXIS_SCHEDULE]]->overlaps_rows_and_sums;
   switch (axis) {
     case AXIS_THREADS: return is_power_of_two(value) || !has_a_spare_warp(profile, on, value);
     case AXIS_ROWS: return value == 1 || (on[AXIS_CLUSTER] == 1 && value * on[AXIS_THREADS] <= MAX_BLOCK_THREADS);
@@ -65,7 +66,11 @@ static bool is_usual(const Workload *workload, const int *on, Axis axis, int val
     case AXIS_CLUSTER:
       return value == 1 || (is_power_of_two(value) && since_sm90 && profile->reductions > 0 &&
                             profile->columns >= NARROWEST_FOR_CLUSTERS);
-    case AXIS_LOADS: return value == LOADS_LATE || profile->reused_bytes > 0;
+    case AXIS_LOADS:
+      // With no sums, the resident schedule serves such operands well.
+      if (value == LOADS_AHEAD) return overlaps && (profile->reused_dims & ~routine_sum_dims(profile->routine)) != 0;
+      return value == LOADS_LATE || profile->reused_bytes > 0;
+    case AXIS_SUMS: return value == SUMS_PLAIN || overlaps;
     case AXIS_LAUNCH: return value == LAUNCH_ORDINARY;
     case AXIS_LANES:
     case AXIS_STEPS:

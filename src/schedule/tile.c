@@ -28,8 +28,7 @@ static int64_t stage_bytes(const Variant *variant, const Profile *profile) {
   if (on[AXIS_COPY] == COPY_PLAIN) return 0;
   const bool realigns = on[AXIS_COPY] == COPY_REALIGN;
   const int64_t room_to_shift = realigns ? PIECE_BYTES : 0;
-  const int64_t columns =
-      smaller(variant_vectors(variant, profile), variant_steps(variant, profile) * on[AXIS_THREADS]) * on[AXIS_VECTOR];
+  const int64_t columns = variant_slice_columns(variant, profile);
   int64_t row_bytes = 0;
   for (int i = 0; i < profile->routine->operands.count; i++) {
     const Operand *operand = routine_operand(profile->routine, i);

@@ -54,3 +54,8 @@ int64_t variant_vectors(const Variant *variant, const Profile *profile) {
 int64_t variant_steps(const Variant *variant, const Profile *profile) {
   return divide_up(variant_vectors(variant, profile), (int64_t)variant->on[AXIS_CLUSTER] * variant->on[AXIS_THREADS]);
 }
+
+int64_t variant_slice_columns(const Variant *variant, const Profile *profile) {
+  const int64_t stepped = variant_steps(variant, profile) * variant->on[AXIS_THREADS];
+  return smaller(variant_vectors(variant, profile), stepped) * variant->on[AXIS_VECTOR];
+}

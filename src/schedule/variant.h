@@ -26,7 +26,12 @@ bool variants_equal(const Variant *a, const Variant *b);
 static inline int variant_block_threads(const Variant *variant) {
   return variant->on[AXIS_THREADS] * variant->on[AXIS_ROWS];
 }
+static inline bool variant_overlaps_sums(const Variant *variant, const Profile *profile) {
+  return variant->on[AXIS_SUMS] == SUMS_OVERLAPPED && profile->sums > 0;
+}
 // The vectors of a row.
 int64_t variant_vectors(const Variant *variant, const Profile *profile);
 // How many of those each thread takes.
 int64_t variant_steps(const Variant *variant, const Profile *profile);
+// Of one block: the whole row, unless a cluster shares it. The last vector counts in full.
+int64_t variant_slice_columns(const Variant *variant, const Profile *profile);

@@ -2,9 +2,10 @@
 
 #define WORD(name) #name,
 static const char *const SCHEDULE_WORDS[] = {EACH_SCHEDULE(WORD)};
-static const char *const LOADS_WORDS[] = {[LOADS_LATE] = "late", [LOADS_EARLY] = "early"};
+static const char *const LOADS_WORDS[] = {[LOADS_LATE] = "late", [LOADS_EARLY] = "early", [LOADS_AHEAD] = "ahead"};
 static const char *const COPY_WORDS[] = {[COPY_PLAIN] = "plain", [COPY_BULK] = "bulk", [COPY_REALIGN] = "realign"};
 static const char *const LAUNCH_WORDS[] = {[LAUNCH_ORDINARY] = "ordinary", [LAUNCH_DEPENDENT] = "dependent"};
+static const char *const SUMS_WORDS[] = {[SUMS_PLAIN] = "plain", [SUMS_OVERLAPPED] = "overlapped"};
 
 #define ONE_OF(list) .most = COUNT_OF(list) - 1, .words = (list)
 
@@ -31,6 +32,8 @@ const AxisInfo AXES[AXIS_COUNT] = {
          .most = MAX_RESIDENT_BLOCKS},
     [AXIS_KEEP] = {"keep", "steps whose costly values a streaming thread keeps in shared memory",
                    .most = MAX_KEPT_STEPS},
+    [AXIS_SUMS] = {"sums", "whether the kernel that ends sums over rows starts before the first has ended",
+                   ONE_OF(SUMS_WORDS)},
 };
 
 const char *axis_value_text(Arena *arena, Axis axis, int value) {

@@ -44,6 +44,10 @@ typedef struct {
   int64_t fixed[fnt_most_dims];       // the sizes that a call must have; 0 for any
 } fnt_slabs;
 
+// The bits of a point's `dependent`. With the first, each of its kernels may start before the one ahead ends, and waits
+// for that itself. With the second the sum kernel does, and it is left out where each block has the whole of its sums.
+enum { fnt_overlaps_kernel_ahead = 1, fnt_overlaps_sums = 2 };
+
 // A tuned size, and what the launcher needs to know of its variant. Each has two builds that give the same bits: one
 // for packed operands, and one for any strides and alignment.
 typedef struct {
@@ -55,7 +59,7 @@ typedef struct {
   int grid;        // blocks to share the rows among; 0 for as many as it takes
   unsigned outer;  // a bit for each leading dimension that stays the same within a block
   int realigns;    // the packed kernel takes rows at any address
-  int dependent;   // it may start before the kernel ahead of it ends, and waits for that itself
+  int dependent;   // how it uses programmatic dependent launch
   fnt_slabs slabs;
 } fnt_point;
 
@@ -161,7 +165,7 @@ static inline fnt_launch *fnt_add_launch(fnt_plan *plan, const fnt_point *point,
   launch->threads = point->block_threads;
   launch->shared_bytes = point->shared_bytes;
   launch->cluster = 1;
-  launch->dependent = point->dependent;
+  launch->dependent = (point->dependent & fnt_overlaps_kernel_ahead) != 0;
   launch->gpus = fnt_any_gpu;
   return launch;
 }
@@ -170,6 +174,7 @@ static inline fnt_launch *fnt_add_sum_launch(fnt_plan *plan, const fnt_point *po
   fnt_launch *launch = fnt_add_launch(plan, point, fnt_sum_kernel, blocks);
   launch->threads = fnt_sum_threads;
   launch->shared_bytes = fnt_sum_shared_bytes;
+  launch->dependent = point->dependent != 0;
   return launch;
 }
 

@@ -104,11 +104,13 @@ static inline int64_t fnt_place_strides(const fnt_routine *routine, const int64_
   return elements;
 }
 
-static inline int fnt_has_leading_dim(const fnt_routine *routine, const fnt_operand *operand) {
+// A bit for each that it has.
+static inline unsigned fnt_leading_dims(const fnt_routine *routine, const fnt_operand *operand) {
+  unsigned dims = 0;
   for (int entry = 0; entry < operand->rank; entry++) {
-    if (operand->dim[entry] >= 0 && operand->dim[entry] < routine->rank - 1) return 1;
+    if (operand->dim[entry] >= 0 && operand->dim[entry] < routine->rank - 1) dims |= 1U << operand->dim[entry];
   }
-  return 0;
+  return dims;
 }
 
 // Whether the packed kernel can take the operand. It assumes things only of those that it moves by vectors.
@@ -118,7 +120,7 @@ static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *o
     return operand->role == fnt_role_input || words[fnt_word_address] % fnt_piece_bytes == 0;
   if (operand->span != 1 || operand->role == fnt_role_sum || !words[fnt_word_address]) return 1;
   if (words[fnt_word_column_stride] != operand->bytes) return 0;
-  if (point->realigns && fnt_has_leading_dim(routine, operand)) return 1;
+  if (point->realigns && fnt_leading_dims(routine, operand) != 0) return 1;
   // Every row is aligned if the address and each stride are.
   int64_t offsets = words[fnt_word_address];
   for (int dim = 0; dim < routine->rank - 1; dim++) offsets |= words[fnt_word_strides + dim];
@@ -129,11 +131,14 @@ static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *o
   return offsets % fnt_smaller(fnt_piece_bytes, vector_bytes) == 0;
 }
 
-// Splits each of a sum's `elements` among enough threads, up to a warp's 32, that none adds more than a batch of
-// partial sums. Returns the blocks that the sum kernel wants for it; with fewer, each takes several turns.
-static inline int64_t fnt_plan_sum(const fnt_plan *plan, const fnt_operand *operand, int64_t columns, int64_t elements,
-                                   int64_t *words) {
-  enum { most_split_bits = 5, most_blocks = 1 << 16 };
+// Splits each of a sum's `elements` among enough threads that none adds more than a batch of partial sums: up to 32, or
+// 128 in the overlapped kernel, which joins them as a tree. Returns the blocks that the sum kernel wants for it; with
+// fewer, each takes several turns.
+static inline int64_t fnt_plan_sum(const fnt_plan *plan, const fnt_point *point, const fnt_operand *operand,
+                                   int64_t elements, int64_t *words) {
+  enum { most_bits_in_series = 5, most_bits_in_a_tree = 7, most_blocks = 1 << 16 };
+  const int most_split_bits = point->dependent & fnt_overlaps_sums ? most_bits_in_a_tree : most_bits_in_series;
+  const int64_t columns = point->columns;
   const int by_vectors = operand->span == 1 && fnt_own_columns(operand, columns) % fnt_sum_vector == 0;
   const int64_t terms = plan->words[fnt_word_blocks] * columns / elements;
   int split_bits = 0;
@@ -141,6 +146,18 @@ static inline int64_t fnt_plan_sum(const fnt_plan *plan, const fnt_operand *oper
   words[fnt_word_split_bits] = split_bits;
   const int64_t threads = (elements / (by_vectors ? fnt_sum_vector : 1)) << split_bits;
   return fnt_smaller(fnt_divide_up(threads, fnt_sum_threads), most_blocks);
+}
+
+// Whether each block has all the terms of its sums, and so stores them itself. `BlockSums` in persistent.cuh must
+// agree.
+static inline int fnt_blocks_end_sums(const fnt_routine *routine, const fnt_point *point, int64_t segment_blocks) {
+  if (!(point->dependent & fnt_overlaps_sums) || point->cluster > 1 || segment_blocks != 1) return 0;
+  for (int i = 0; i < routine->operand_count; i++) {
+    const fnt_operand *sum = &routine->operands[i];
+    if (sum->role != fnt_role_sum) continue;
+    if (sum->span != 1 || sum->period != 0 || fnt_leading_dims(routine, sum) != point->outer) return 0;
+  }
+  return 1;
 }
 
 // As fnt_plan_call, once the grid is planned and the workspace is known to be sound.
@@ -162,11 +179,12 @@ static inline int fnt_plan_row_call(const fnt_routine *routine, const int64_t *s
     plan->strided |= !fnt_is_packed(routine, operand, point, words, picks);
     picks += (int64_t)fnt_pick_words * pick_count;
     if (operand->role == fnt_role_sum && elements > 0 && words[fnt_word_address]) {
-      const int64_t wanted = fnt_plan_sum(plan, operand, sizes[routine->rank - 1], elements, words);
+      const int64_t wanted = fnt_plan_sum(plan, point, operand, elements, words);
       blocks_for_each_sum = fnt_larger(blocks_for_each_sum, wanted);
     }
   }
   if (plan->blocks > 0) fnt_add_launch(plan, point, fnt_row_kernel, plan->blocks)->cluster = (int)point->cluster;
-  if (blocks_for_each_sum > 0) fnt_add_sum_launch(plan, point, blocks_for_each_sum * fnt_sum_count(routine));
+  if (blocks_for_each_sum > 0 && !fnt_blocks_end_sums(routine, point, plan->words[fnt_word_segment_blocks]))
+    fnt_add_sum_launch(plan, point, blocks_for_each_sum * fnt_sum_count(routine));
   return 1;
 }

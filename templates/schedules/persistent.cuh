@@ -81,20 +81,52 @@ struct BulkRing : Bulk<K> {
   }
 };
 
+// The next row's values of the broadcast operands that change within a segment, such as a rotary embedding's tables.
+// They wait in registers.
 template <class K>
-struct Persistent {
+struct LoadedAhead {
   using Op = typename K::Op;
-  using Index = typename K::Index;
-  using Ring = typename Conditional<K::COPY == COPY_BULK, BulkRing<K>, CpAsyncRing<K>>::Type;
-  static_assert(K::COPY == COPY_PLAIN || (K::COPY == COPY_BULK) == (K::STAGES > 0));
-  static constexpr bool RING = K::STAGES > 0 && K::PACKED;
-  static constexpr int V = K::V, EXCHANGE_END = Tile<K>::START + (Op::SUMS ? BYTES_OF<FP32> * V * K::BLOCK : 0);
-  // With room for the cp.async ring, since the same launch must serve a GPU that has no bulk copies.
-  static constexpr int RING_END = Tile<K>::START + (RING ? K::STAGES * CpAsyncRing<K>::STAGE_BYTES : 0);
-  static constexpr int SHARED_BYTES = MOST<MOST<Tile<K>::END, RING_END>, EXCHANGE_END>;
+  Bits<K::V> next[K::STEPS][Op::OPERANDS] = {};
 
-  // Adds up the sums of the block's rows, in order, through shared memory, and leaves them for the sum kernel.
-  __device__ __forceinline__ static void write_sums(const HeldRow<K> &row, float *partials) {
+  // Calls `body(Constant<operand>{}, step)`.
+  template <class Body>
+  __device__ __forceinline__ static void each_vector(const Body &body) {
+    static_for<Op::OPERANDS>([&](auto i) {
+      constexpr Operand operand = Op::operands[decltype(i)::value];
+      if constexpr (operand.role == REUSED && (operand.dims & K::INNER) != 0) {
+#pragma unroll
+        for (int step = 0; step < K::STEPS; step++) body(i, step);
+      }
+    });
+  }
+
+  // For the block's rows from `first`, if the segment has any left.
+  __device__ __forceinline__ void request(Site<K> site, const HeldRow<K> &row, typename K::Index first) {
+    if (first >= site.rows()) return;
+    site.enter_row(first + K::row_in_block());
+    each_vector([&](auto i, int step) {
+      constexpr int I = decltype(i)::value;
+      next[step][I] = Access<K, I, K::V>::template load<true>(site, row.fragments[step].column);
+    });
+  }
+
+  __device__ __forceinline__ void receive(HeldRow<K> &row) const {
+    each_vector([&](auto i, int step) { row.fragments[step].held[i.value] = next[step][i.value]; });
+  }
+};
+
+// Two ways to add up the sums of a block's rows, in order, through shared memory. They give the same bits. Step by step
+// takes little of that memory, and all at once takes two barriers in all.
+template <class K>
+struct BlockSums {
+  using Op = typename K::Op;
+  static constexpr int V = K::V, SLICE = SLICE_COLUMNS<K>;
+  static constexpr int FLOATS = K::OVERLAPS_SUMS ? Op::SUMS * K::ROWS * SLICE : Op::SUMS ? V * K::BLOCK : 0;
+  static constexpr int END = Tile<K>::START + BYTES_OF<FP32> * FLOATS;
+  // Floats that a thread moves at once, into shared memory and out of it.
+  static constexpr int PUT = LEAST<V, PIECE_WORDS>, TAKEN = LEAST<PUT, POWER_OF_TWO_IN<Op::D>>;
+
+  __device__ __forceinline__ static void write_step_by_step(const HeldRow<K> &row, float *partials) {
     constexpr int COLUMNS = K::THREADS * V;
     float *exchange = reinterpret_cast<float *>(shared_memory() + Tile<K>::START);
 #pragma unroll
@@ -112,6 +144,91 @@ struct Persistent {
     }
   }
 
+  // In shared memory, of a column of the block's slice.
+  __device__ __forceinline__ static int offset(int sum, int row, int column) {
+    return Tile<K>::START + BYTES_OF<FP32> * ((sum * K::ROWS + row) * SLICE + column);
+  }
+
+  __device__ __forceinline__ static void put(const Fragment<K> &fragment) {
+    if (!fragment.in_row) return;
+#pragma unroll
+    for (int sum = 0; sum < Op::SUMS; sum++) {
+      const Bits<V> bits = pack<FP32>(fragment.sums[sum]);
+#pragma unroll
+      for (int i = 0; i < V; i += PUT)
+        store_shared<BYTES_OF<FP32> * PUT>(offset(sum, K::row_in_block(), fragment.own_column() + i), &bits.word[i]);
+    }
+  }
+
+  __device__ __forceinline__ static Vec<TAKEN> take(int sum, int row, int column) {
+    Bits<TAKEN> bits;
+    load_shared<BYTES_OF<FP32> * TAKEN>(offset(sum, row, column), bits.word);
+    return unpack<FP32>(bits);
+  }
+
+  // Whether the block has all the terms of its sums. fnt_blocks_end_sums in plan_rows.h must agree.
+  __device__ __forceinline__ static bool are_whole(const Site<K> &site) {
+    bool whole = K::CLUSTER == 1 && site.arguments.word[fnt_word_segment_blocks] == 1;
+    static_for<Op::OPERANDS>([&](auto i) {
+      constexpr Operand sum = Op::operands[decltype(i)::value];
+      if constexpr (sum.role == SUM) whole &= sum.span == 1 && sum.period == 0 && sum.dims == K::OUTER;
+    });
+    return whole;
+  }
+
+  template <int I, bool WHOLE>
+  __device__ __forceinline__ static void write_columns(const Site<K> &site, int column, float *partials) {
+    constexpr int SUM_NUMBER = SUMS_BEFORE<Op, I>;
+    const int in_row = K::first_vector() * V + column;
+    Vec<TAKEN> total = take(SUM_NUMBER, 0, column);
+#pragma unroll 8
+    for (int other = 1; other < K::ROWS; other++) total = each<add, TAKEN>(total, take(SUM_NUMBER, other, column));
+    if constexpr (WHOLE) {
+#pragma unroll
+      for (int i = 0; i < TAKEN; i++)
+        Access<K, I, 1>::store(site, in_row + i, pack<Op::operands[I].dtype>(total.at[i]));
+    } else {
+      char *at = reinterpret_cast<char *>(&partials[SUM_NUMBER * Op::D + in_row]);
+      store_global<BYTES_OF<FP32> * TAKEN>(at, pack<FP32>(total).word);
+    }
+  }
+
+  template <bool WHOLE>
+  __device__ __forceinline__ static void write_slice(const Site<K> &site, float *partials) {
+    const int left = Op::D - K::first_vector() * V, columns = left < SLICE ? left : SLICE;
+#pragma unroll 1
+    for (int column = thread_index() * TAKEN; column < columns; column += K::BLOCK * TAKEN) {
+      static_for<Op::OPERANDS>([&](auto i) {
+        constexpr int I = decltype(i)::value;
+        if constexpr (Op::operands[I].role == SUM) write_columns<I, WHOLE>(site, column, partials);
+      });
+    }
+  }
+
+  __device__ __forceinline__ static void write_at_once(const Site<K> &site, const HeldRow<K> &row, float *partials) {
+    block_sync();  // the ring had this memory
+#pragma unroll
+    for (int step = 0; step < K::STEPS; step++) put(row.fragments[step]);
+    block_sync();  // all the sums are there
+    if (are_whole(site)) {
+      write_slice</*WHOLE=*/true>(site, partials);
+    } else {
+      write_slice</*WHOLE=*/false>(site, partials);
+    }
+  }
+};
+
+template <class K>
+struct Persistent {
+  using Op = typename K::Op;
+  using Index = typename K::Index;
+  using Ring = typename Conditional<K::COPY == COPY_BULK, BulkRing<K>, CpAsyncRing<K>>::Type;
+  static_assert(K::COPY == COPY_PLAIN || (K::COPY == COPY_BULK) == (K::STAGES > 0));
+  static constexpr bool RING = K::STAGES > 0 && K::PACKED;
+  // With room for the cp.async ring, since the same launch must serve a GPU that has no bulk copies.
+  static constexpr int RING_END = Tile<K>::START + (RING ? K::STAGES * CpAsyncRing<K>::STAGE_BYTES : 0);
+  static constexpr int SHARED_BYTES = MOST<MOST<Tile<K>::END, RING_END>, BlockSums<K>::END>;
+
   __device__ __forceinline__ static void run(const Arguments<Op> &arguments, Index block) {
     Site<K> site(arguments);
     const Index start = site.enter_block(block) * K::ROWS, stride = arguments.word[fnt_word_segment_blocks] * K::ROWS;
@@ -121,10 +238,16 @@ struct Persistent {
 #pragma unroll
       for (int stage = 0; stage < K::STAGES; stage++) Ring::request(site, row, start + stage * stride, stage);
     }
+    if constexpr (K::LOADS_AHEAD) site.enter_row(start + K::row_in_block());
     row.template fetch<REUSED>(site);
+    // Here this only lets the sum kernel start: there is no kernel left to wait for.
+    if constexpr (K::OVERLAPS_SUMS && SINCE_SM90) griddep_wait_then_launch_dependents();
     int stage = 0, phase = 0, half = 0;
 #pragma unroll 1
     for (Index first = start; first < site.rows(); first += stride, half ^= 1) {
+      // Any later in the turn, the assembler moves these loads to its end.
+      LoadedAhead<K> ahead;
+      if constexpr (K::LOADS_AHEAD) ahead.request(site, row, first + stride);
       site.enter_row(first + K::row_in_block());
       if constexpr (RING) {
         row.fetch_direct(site);
@@ -138,7 +261,13 @@ struct Persistent {
         row.receive(site);
       }
       row.compute(site, half);
+      if constexpr (K::LOADS_AHEAD) ahead.receive(row);
     }
-    if constexpr (Op::SUMS > 0) write_sums(row, arguments.workspace() + static_cast<i64>(block) * Op::SUMS * Op::D);
+    float *partials = arguments.workspace() + static_cast<i64>(block) * Op::SUMS * Op::D;
+    if constexpr (K::OVERLAPS_SUMS) {
+      BlockSums<K>::write_at_once(site, row, partials);
+    } else if constexpr (Op::SUMS > 0) {
+      BlockSums<K>::write_step_by_step(row, partials);
+    }
   }
 };

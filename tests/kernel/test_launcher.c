@@ -199,6 +199,33 @@ TEST(the_sum_kernel_follows_the_row_kernel_with_its_own_shape) {
   assert_int_equal(sums->shared_bytes, fnt_sum_shared_bytes);
 }
 
+TEST(an_overlapped_sum_kernel_alone_starts_early) {
+  Call call = call_of("backward=true", PERSISTENT " sums=overlapped");
+  assert_true(served(&call));
+  assert_int_equal(call.plan.launch_count, 2);
+  assert_true(!call.plan.launches[0].dependent && call.plan.launches[1].dependent);
+}
+
+TEST(there_is_no_sum_kernel_just_where_each_block_has_the_whole_of_its_sums) {
+  static const struct {
+    const char *changes, *variant;
+    int batches, tokens, launches;
+  } cases[] = {{"weight=null|scale=[B,1,D]", PERSISTENT " sums=overlapped", 67, 8, 1},
+               {"weight=null|scale=[B,1,D]", PERSISTENT " sums=overlapped", 66, 8, 2},
+               {"weight=null|scale=[B,1,D]", PERSISTENT " sums=overlapped", 67, 4 * fnt_longest_run + 1, 2},
+               {"weight=null|scale=[B,1,D]", PERSISTENT, 67, 8, 2},
+               {"weight=null|scale=[B,1,D/64]", PERSISTENT " sums=overlapped", 67, 8, 2},
+               {"scale=[B,1,D]", PERSISTENT " sums=overlapped", 67, 8, 2},
+               {"scale=null", PERSISTENT " sums=overlapped", 1, 4, 1}};
+  FOR_EACH(sample, cases) {
+    const char *changes = arena_printf(arena, "backward=true|%s", sample->changes);
+    Call call = sized(call_of(changes, sample->variant), sample->batches, sample->tokens, 256);
+    assert_true(served(&call));
+    EXPECT(call.plan.launch_count == sample->launches, "%s at B=%d T=%d has %d launches", changes, sample->batches,
+           sample->tokens, call.plan.launch_count);
+  }
+}
+
 TEST(a_plan_lists_no_kernel_that_has_nothing_to_do) {
   Call call = call_of("", "resident threads=16 rows=2 vector=8");
   assert_true(served(&call));
