@@ -130,6 +130,18 @@ static inline int64_t fnt_divider(int64_t size) {
   return magic | shift << 32;
 }
 
+// Fills in the words of the first `dims` dimensions. The divider of one that follows a dimension which `joined` has a
+// bit for is that of their sizes together.
+static inline void fnt_place_sizes(const int64_t *sizes, int dims, unsigned joined, int64_t *words) {
+  int64_t divisor = 1;
+  for (int dim = 0; dim < dims; dim++) {
+    divisor *= sizes[dim];
+    words[dim * fnt_dim_words + fnt_word_size] = sizes[dim];
+    words[dim * fnt_dim_words + fnt_word_divider] = fnt_divider(divisor);
+    if (!(joined >> dim & 1)) divisor = 1;
+  }
+}
+
 static inline int fnt_sum_count(const fnt_routine *routine) {
   int count = 0;
   for (int i = 0; i < routine->operand_count; i++) count += routine->operands[i].role == fnt_role_sum;

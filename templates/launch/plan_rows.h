@@ -46,10 +46,7 @@ static inline int fnt_plan_row_grid(const fnt_routine *routine, const int64_t *s
   plan->words[fnt_word_rows] = rows;
   plan->words[fnt_word_segment_blocks] = segment_blocks;
   plan->words[fnt_word_blocks] = blocks;
-  for (int dim = 0; dim < routine->rank - 1; dim++) {
-    plan->words[fnt_plan_words + dim * fnt_dim_words + fnt_word_size] = sizes[dim];
-    plan->words[fnt_plan_words + dim * fnt_dim_words + fnt_word_divider] = fnt_divider(sizes[dim]);
-  }
+  fnt_place_sizes(sizes, routine->rank - 1, 0, &plan->words[fnt_plan_words]);
   plan->strided = all_rows >= fnt_most_packed_rows / point->cluster;
   plan->blocks = (unsigned)(fnt_smaller(blocks, fnt_most_blocks / point->cluster) * point->cluster);
   plan->launch_count = 0;
@@ -69,18 +66,24 @@ static inline int64_t fnt_own_columns(const fnt_operand *operand, int64_t column
   return operand->span ? columns / operand->span : 1;
 }
 
-static inline int fnt_pick_count(const fnt_routine *routine, const fnt_operand *operand) {
-  int count = 0;
-  for (int entry = 0; entry < operand->rank; entry++) count += operand->dim[entry] >= routine->rank;
-  return count;
+// The words of one operand's picks.
+typedef struct {
+  int64_t *first, *end;
+} fnt_picks;
+
+static inline fnt_picks fnt_picks_from(const fnt_routine *routine, const fnt_operand *operand, int64_t *first) {
+  fnt_picks picks = {first, first};
+  for (int entry = 0; entry < operand->rank; entry++)
+    picks.end += operand->dim[entry] >= routine->rank ? fnt_pick_words : 0;
+  return picks;
 }
 
 // Fills in an operand's strides, and returns how many elements it has, or -1 for a stride that it cannot have. A
 // dimension of size 1 gets a stride of 0, so that whatever the caller had there cannot spoil alignment.
 static inline int64_t fnt_place_strides(const fnt_routine *routine, const int64_t *sizes, const fnt_operand *operand,
-                                        const int64_t *strides, int64_t *words, int64_t *picks) {
+                                        const int64_t *strides, int64_t *words, fnt_picks picks) {
   const int leading = routine->rank - 1;
-  int64_t elements = 1, *pick = picks + (int64_t)fnt_pick_words * fnt_pick_count(routine, operand);
+  int64_t elements = 1, *pick = picks.end;
   words[fnt_word_column_stride] = operand->bytes;
   for (int entry = operand->rank - 1; entry >= 0; entry--) {
     const int dim = operand->dim[entry];
@@ -115,7 +118,7 @@ static inline unsigned fnt_leading_dims(const fnt_routine *routine, const fnt_op
 
 // Whether the packed kernel can take the operand. It assumes things only of those that it moves by vectors.
 static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *operand, const fnt_point *point,
-                                const int64_t *words, const int64_t *picks) {
+                                const int64_t *words, fnt_picks picks) {
   if (operand->packing == fnt_in_tiles)
     return operand->role == fnt_role_input || words[fnt_word_address] % fnt_piece_bytes == 0;
   if (operand->span != 1 || operand->role == fnt_role_sum || !words[fnt_word_address]) return 1;
@@ -124,8 +127,8 @@ static inline int fnt_is_packed(const fnt_routine *routine, const fnt_operand *o
   // Every row is aligned if the address and each stride are.
   int64_t offsets = words[fnt_word_address];
   for (int dim = 0; dim < routine->rank - 1; dim++) offsets |= words[fnt_word_strides + dim];
-  for (int i = 0; i < fnt_pick_count(routine, operand); i++)
-    offsets |= picks[i * fnt_pick_words + fnt_word_pick_stride];
+  for (const int64_t *pick = picks.first; pick < picks.end; pick += fnt_pick_words)
+    offsets |= pick[fnt_word_pick_stride];
   const int64_t vector_bytes =
       operand->packing == fnt_in_nibbles ? fnt_divide_up(point->vector, 2) : (int64_t)point->vector * operand->bytes;
   return offsets % fnt_smaller(fnt_piece_bytes, vector_bytes) == 0;
@@ -164,20 +167,21 @@ static inline int fnt_blocks_end_sums(const fnt_routine *routine, const fnt_poin
 static inline int fnt_plan_row_call(const fnt_routine *routine, const int64_t *sizes, const fnt_value *values,
                                     fnt_plan *plan) {
   const fnt_point *point = &routine->points[plan->point];
-  int64_t blocks_for_each_sum = 0, *picks = fnt_operand_words(routine, plan, routine->operand_count);
+  int64_t blocks_for_each_sum = 0, *next_pick = fnt_operand_words(routine, plan, routine->operand_count);
   const size_t operand_bytes = sizeof(int64_t) * (size_t)(fnt_word_strides + routine->rank - 1);
   for (int i = 0; i < routine->operand_count; i++) {
     const fnt_operand *operand = &routine->operands[i];
     int64_t *words = fnt_operand_words(routine, plan, i);
     memset(words, 0, operand_bytes);
+    const fnt_picks picks = fnt_picks_from(routine, operand, next_pick);
+    next_pick = picks.end;
     const int64_t elements = fnt_place_strides(routine, sizes, operand, values[i].strides, words, picks);
     const int64_t *equal = operand->equal_to >= 0 ? fnt_operand_words(routine, plan, operand->equal_to) : 0;
     if (elements < 0) return 0;
     // Every index misses an empty table, so it needs no address.
-    const int pick_count = fnt_pick_count(routine, operand), is_empty_table = pick_count > 0 && elements == 0;
+    const int is_empty_table = picks.first < picks.end && elements == 0;
     if (!is_empty_table && !fnt_place_address(plan, operand, &values[i], elements, equal, words)) return 0;
     plan->strided |= !fnt_is_packed(routine, operand, point, words, picks);
-    picks += (int64_t)fnt_pick_words * pick_count;
     if (operand->role == fnt_role_sum && elements > 0 && words[fnt_word_address]) {
       const int64_t wanted = fnt_plan_sum(plan, point, operand, elements, words);
       blocks_for_each_sum = fnt_larger(blocks_for_each_sum, wanted);

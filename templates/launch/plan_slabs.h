@@ -124,13 +124,7 @@ static inline int fnt_plan_slab_grid(const fnt_routine *routine, const int64_t *
   fnt_lay_out_workspace(routine, point, plan);
 
   // The divider of the last of some joined dimensions is for them all.
-  int64_t joined = 1;
-  for (int dim = 0; dim < routine->rank; dim++) {
-    joined *= sizes[dim];
-    words[fnt_slab_words + dim * fnt_dim_words + fnt_word_size] = sizes[dim];
-    words[fnt_slab_words + dim * fnt_dim_words + fnt_word_divider] = fnt_divider(joined);
-    if (!(point->slabs.joined >> dim & 1)) joined = 1;
-  }
+  fnt_place_sizes(sizes, routine->rank, point->slabs.joined, &words[fnt_slab_words]);
   const int64_t cluster = words[fnt_slab_is_held] ? point->cluster : 1, tickets = fnt_slab_tickets(point, words);
   const int64_t blocks = words[fnt_slab_is_held] ? words[fnt_slab_slabs] : tickets;
   const int64_t units = words[fnt_slab_lines] * (point->slabs.line_in_row ? words[fnt_slab_strips] : 1);

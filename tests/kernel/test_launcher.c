@@ -1,36 +1,9 @@
-// The launcher that every export carries. It never follows an address, so these point at nothing.
+// The launcher that every export carries.
 
-#include "../spec/specs.h"
-#include "schedule/launch.h"
-#include "schedule/legality.h"
+#include "calls.h"
 
 #define RESIDENT "resident threads=32 rows=4 vector=8"
 #define PERSISTENT "persistent threads=32 rows=4 vector=8 grid=132"
-
-// One call, which starts out contiguous, aligned and at the sizes of RMS.
-typedef struct {
-  const Routine *routine;
-  fnt_routine table;
-  int64_t sizes[3];
-  fnt_value values[MAX_ROUTINE_OPERANDS];
-  void *workspace;
-  fnt_plan plan;
-} Call;
-
-// The last direction that the spec has.
-static Call call_of(const char *changes, const char *variant_name) {
-  static _Alignas(16) char memory[MAX_ROUTINE_OPERANDS + 1][32];
-  const Problem *problem = problem_of(RMS, changes);
-  Call call = {&problem->routines[problem->direction_count - 1], .sizes = {2, 8, 256},
-               .workspace = memory[MAX_ROUTINE_OPERANDS]};
-  const Profile profile = routine_profile(call.routine, &(Sizes){.rank = 1, .of = {256}});
-  Variant variant;
-  EXPECT_OK(variant_parse(variant_name, &variant, error));
-  assert_null(variant_objection(&variant, &profile));
-  call.table = launcher_routine(arena, &profile, &variant);
-  for (int i = 0; i < call.table.operand_count; i++) call.values[i].address = memory[i];
-  return call;
-}
 
 static int index_of(const Call *call, const char *name) {
   const int index = routine_find(call->routine, name);
@@ -41,9 +14,6 @@ static int index_of(const Call *call, const char *name) {
 static fnt_value *value_of(Call *call, const char *name) { return &call->values[index_of(call, name)]; }
 static const int64_t *words_of(Call *call, const char *name) {
   return fnt_operand_words(&call->table, &call->plan, index_of(call, name));
-}
-static bool served(Call *call) {
-  return fnt_plan_call(&call->table, call->sizes, call->values, call->workspace, &call->plan);
 }
 
 // 0 if the plan does not launch it.
@@ -75,13 +45,13 @@ static Call strided(Call call, const char *name, int64_t batch, int64_t token, i
 }
 
 static Call sized(Call call, int64_t batches, int64_t tokens, int64_t columns) {
-  memcpy(call.sizes, (int64_t[]){batches, tokens, columns}, sizeof call.sizes);
+  memcpy(call.sizes, (int64_t[MAX_DIMS]){batches, tokens, columns}, sizeof call.sizes);
   return call;
 }
 
 TEST(any_one_operand_off_its_vector_alignment_takes_the_strided_kernel) {
   static const char *const names[] = {"x", "residual", "gate", "y", "updated"};
-  const Call call = call_of("residual=true|gate=[B,1,D]", RESIDENT);
+  const Call call = call_of(RMS, "residual=true|gate=[B,1,D]", RESIDENT);
   assert_int_equal(outcome(call), PACKED);
   assert_int_equal(outcome(moved(call, "weight", 2)), STRIDED);
   FOR_EACH(name, names) {
@@ -99,7 +69,7 @@ TEST(any_one_operand_off_its_vector_alignment_takes_the_strided_kernel) {
 }
 
 TEST(alignment_is_asked_only_as_far_as_a_load_needs_it) {
-  const Call call = call_of("x.dtype=int8|y.dtype=fp32|x_scale=[B,T,D/64]|stats=true", RESIDENT);
+  const Call call = call_of(RMS, "x.dtype=int8|y.dtype=fp32|x_scale=[B,T,D/64]|stats=true", RESIDENT);
   assert_int_equal(outcome(moved(call, "x", 8)), PACKED);
   assert_int_equal(outcome(moved(call, "x", 4)), STRIDED);
   assert_int_equal(outcome(moved(call, "y", 16)), PACKED);
@@ -121,7 +91,7 @@ TEST(the_tuned_strides_decide_which_kernel_is_timed) {
 }
 
 TEST(each_operand_gets_its_own_strides_in_bytes) {
-  Call call = strided(call_of("gate=[B,1,D]|scale=[T,D/64]|eps=[]", RESIDENT), "x", 1LL << 40, 1LL << 31, 3);
+  Call call = strided(call_of(RMS, "gate=[B,1,D]|scale=[T,D/64]|eps=[]", RESIDENT), "x", 1LL << 40, 1LL << 31, 3);
   value_of(&call, "eps")->scalar = 1.5F;
   assert_true(served(&call));
   static const struct {
@@ -154,7 +124,7 @@ TEST(the_nearest_point_is_of_the_same_width_and_nearest_by_ratio) {
 }
 
 TEST(bad_sizes_and_missing_operands_are_refused) {
-  const Call call = call_of("", RESIDENT);
+  const Call call = call_of(RMS, "", RESIDENT);
   assert_int_equal(outcome(sized(call, 2, 8, 512)), REFUSED);
   assert_int_equal(outcome(sized(call, -2, -8, 256)), REFUSED);
   assert_int_equal(outcome(sized(call, 1LL << 32, 1LL << 32, 256)), REFUSED);
@@ -165,7 +135,7 @@ TEST(bad_sizes_and_missing_operands_are_refused) {
 
 TEST(with_no_rows_nothing_is_needed_and_only_the_sums_are_written) {
   for (int empty = 0; empty < 2; empty++) {
-    Call call = call_of("backward=true|scale=[B,1,D]", PERSISTENT);
+    Call call = call_of(RMS, "backward=true|scale=[B,1,D]", PERSISTENT);
     call = without(without(without(call, "x"), "weight"), "grad_x");
     call.sizes[empty] = 0;
     call.workspace = NULL;
@@ -178,7 +148,7 @@ TEST(with_no_rows_nothing_is_needed_and_only_the_sums_are_written) {
 }
 
 TEST(backward_may_lack_gradients_but_not_its_workspace) {
-  Call call = without(without(call_of("backward=true", PERSISTENT), "grad_y"), "grad_weight");
+  Call call = without(without(call_of(RMS, "backward=true", PERSISTENT), "grad_y"), "grad_weight");
   assert_true(served(&call));
   assert_int_equal(blocks_of(&call, fnt_sum_kernel), 0);
   assert_int_equal(outcome(without(call, "x")), REFUSED);
@@ -189,7 +159,7 @@ TEST(backward_may_lack_gradients_but_not_its_workspace) {
 }
 
 TEST(the_sum_kernel_follows_the_row_kernel_with_its_own_shape) {
-  Call call = call_of("backward=true", "persistent threads=16 rows=2 vector=8 grid=132 launch=dependent");
+  Call call = call_of(RMS, "backward=true", "persistent threads=16 rows=2 vector=8 grid=132 launch=dependent");
   assert_true(served(&call));
   assert_int_equal(call.plan.launch_count, 2);
   const fnt_launch *rows = &call.plan.launches[0], *sums = &call.plan.launches[1];
@@ -200,7 +170,7 @@ TEST(the_sum_kernel_follows_the_row_kernel_with_its_own_shape) {
 }
 
 TEST(an_overlapped_sum_kernel_alone_starts_early) {
-  Call call = call_of("backward=true", PERSISTENT " sums=overlapped");
+  Call call = call_of(RMS, "backward=true", PERSISTENT " sums=overlapped");
   assert_true(served(&call));
   assert_int_equal(call.plan.launch_count, 2);
   assert_true(!call.plan.launches[0].dependent && call.plan.launches[1].dependent);
@@ -219,7 +189,7 @@ TEST(there_is_no_sum_kernel_just_where_each_block_has_the_whole_of_its_sums) {
                {"scale=null", PERSISTENT " sums=overlapped", 1, 4, 1}};
   FOR_EACH(sample, cases) {
     const char *changes = arena_printf(arena, "backward=true|%s", sample->changes);
-    Call call = sized(call_of(changes, sample->variant), sample->batches, sample->tokens, 256);
+    Call call = sized(call_of(RMS, changes, sample->variant), sample->batches, sample->tokens, 256);
     assert_true(served(&call));
     EXPECT(call.plan.launch_count == sample->launches, "%s at B=%d T=%d has %d launches", changes, sample->batches,
            sample->tokens, call.plan.launch_count);
@@ -227,7 +197,7 @@ TEST(there_is_no_sum_kernel_just_where_each_block_has_the_whole_of_its_sums) {
 }
 
 TEST(a_plan_lists_no_kernel_that_has_nothing_to_do) {
-  Call call = call_of("", "resident threads=16 rows=2 vector=8");
+  Call call = call_of(RMS, "", "resident threads=16 rows=2 vector=8");
   assert_true(served(&call));
   assert_int_equal(call.plan.launch_count, 1);
   call.sizes[0] = 0;
@@ -236,7 +206,7 @@ TEST(a_plan_lists_no_kernel_that_has_nothing_to_do) {
 }
 
 TEST(equal_gradients_at_one_address_are_written_once) {
-  Call call = call_of("backward=true|residual=true", PERSISTENT);
+  Call call = call_of(RMS, "backward=true|residual=true", PERSISTENT);
   assert_true(served(&call));
   assert_true(words_of(&call, "grad_x")[fnt_word_address] && words_of(&call, "grad_residual")[fnt_word_address]);
   *value_of(&call, "grad_x") = *value_of(&call, "grad_residual");
@@ -263,7 +233,7 @@ TEST(the_divider_gives_the_true_quotient) {
 }
 
 TEST(rows_that_outgrow_32_bits_take_the_strided_kernel) {
-  const Call call = call_of("", RESIDENT);
+  const Call call = call_of(RMS, "", RESIDENT);
   assert_int_equal(outcome(sized(call, 1 << 15, 1 << 15, 256)), PACKED);
   assert_int_equal(outcome(sized(call, 1 << 16, 1 << 15, 256)), STRIDED);
   assert_int_equal(outcome(sized(call, 1, (1LL << 32) + 1, 256)), STRIDED);
@@ -271,13 +241,13 @@ TEST(rows_that_outgrow_32_bits_take_the_strided_kernel) {
 
 TEST(grids_stay_within_the_limit_and_sums_within_their_longest_run) {
   static const int64_t counts[] = {1, 3, 5, 133, 65535, 65537, (1LL << 31) + 1, 1LL << 35};
-  const Call calls[] = {call_of("", RESIDENT), call_of("backward=true|scale=[B,1,D]", PERSISTENT)};
+  const Call calls[] = {call_of(RMS, "", RESIDENT), call_of(RMS, "backward=true|scale=[B,1,D]", PERSISTENT)};
   FOR_EACH(base, calls) {
     for (int i = 0; i < COUNT_OF(counts) * COUNT_OF(counts); i++) {
       const int64_t batches = counts[i / COUNT_OF(counts)], tokens = counts[i % COUNT_OF(counts)];
       if (batches > MAX_ELEMENTS / 256 / tokens) continue;
       Call call = sized(*base, batches, tokens, 256);
-      EXPECT(served(&call), "%s is refused", integers_text(arena, call.sizes, COUNT_OF(call.sizes)));
+      EXPECT(served(&call), "%s is refused", integers_text(arena, call.sizes, call.table.rank));
       const int64_t *words = call.plan.words, sums = routine_sum_count(call.routine);
       assert_int_equal(blocks_of(&call, fnt_row_kernel), smaller(words[fnt_word_blocks], MAX_GRID_BLOCKS));
       assert_int_equal(words[fnt_word_blocks], words[fnt_word_segment_blocks] * (sums ? batches : 1));

@@ -1,8 +1,6 @@
-// The launcher's half for spatial rows. It never follows an address, so these point at nothing.
+// The launcher's half for spatial rows.
 
-#include "../spec/specs.h"
-#include "schedule/launch.h"
-#include "schedule/legality.h"
+#include "calls.h"
 #include "schedule/space.h"
 
 #define GROUP_NORM                                                                                                   \
@@ -16,36 +14,9 @@
 
 enum { N, C, H, W };
 
-typedef struct {
-  const Routine *routine;
-  fnt_routine table;
-  int64_t sizes[4];
-  fnt_value values[MAX_ROUTINE_OPERANDS];
-  void *workspace;
-  fnt_plan plan;
-} Call;
-
-static Call call_of(const char *changes, const char *variant_name) {
-  static _Alignas(16) char memory[MAX_ROUTINE_OPERANDS + 1][32];
-  const Problem *problem = problem_of(GROUP_NORM, changes);
-  Call call = {&problem->routines[problem->direction_count - 1], .sizes = {2, 8, 16, 16},
-               .workspace = memory[MAX_ROUTINE_OPERANDS]};
-  const Profile profile = routine_profile(call.routine, problem->points.items);
-  Variant variant;
-  EXPECT_OK(variant_parse(variant_name, &variant, error));
-  assert_null(variant_objection(&variant, &profile));
-  call.table = launcher_routine(arena, &profile, &variant);
-  for (int i = 0; i < call.table.operand_count; i++) call.values[i].address = memory[i];
-  return call;
-}
-
 static Call resized(Call call, int dim, int64_t size) {
   call.sizes[dim] = size;
   return call;
-}
-
-static bool served(Call *call) {
-  return fnt_plan_call(&call->table, call->sizes, call->values, call->workspace, &call->plan);
 }
 
 // The kernels' names, or "refused".
@@ -65,20 +36,20 @@ static bool is_strided(Call call, const int64_t *x_strides) {
 }
 
 TEST(a_row_that_does_not_fit_on_the_chip_is_chained) {
-  const Call call = call_of("", ONCHIP);
+  const Call call = call_of(GROUP_NORM, "", ONCHIP);
   assert_string_equal(launched(call, true), "row_kernel ");
   assert_string_equal(launched(resized(call, H, 1), true), "row_kernel ");
   assert_string_equal(launched(resized(call, H, 33), true), "clear_kernel chain_kernel ");
 }
 
 TEST(a_gpu_without_clusters_gets_the_chained_kernel) {
-  const Call call = call_of("backward=true", CLUSTER);
+  const Call call = call_of(GROUP_NORM, "backward=true", CLUSTER);
   assert_string_equal(launched(call, true), "row_kernel sum_kernel ");
   assert_string_equal(launched(call, false), "clear_kernel chain_kernel sum_kernel ");
 }
 
 TEST(only_a_call_that_chains_needs_a_workspace) {
-  Call call = call_of("", ONCHIP);
+  Call call = call_of(GROUP_NORM, "", ONCHIP);
   call.workspace = NULL;
   assert_true(served(&call));
   assert_int_equal(call.plan.workspace_bytes, 0);
@@ -86,16 +57,16 @@ TEST(only_a_call_that_chains_needs_a_workspace) {
 }
 
 TEST(a_row_keeps_its_fixed_sizes_and_is_never_empty) {
-  const Call call = call_of("", CHAINED);
+  const Call call = call_of(GROUP_NORM, "", CHAINED);
   assert_string_equal(launched(resized(call, C, 16), true), "refused");
   assert_string_equal(launched(resized(call, W, 0), true), "refused");
   assert_string_equal(launched(resized(call, N, 0), true), "");
-  assert_string_equal(launched(resized(call_of("backward=true", CHAINED), N, 0), true), "sum_kernel ");
-  assert_string_equal(launched(resized(call_of("free=null", CHAINED), W, 8), true), "refused");
+  assert_string_equal(launched(resized(call_of(GROUP_NORM, "backward=true", CHAINED), N, 0), true), "sum_kernel ");
+  assert_string_equal(launched(resized(call_of(GROUP_NORM, "free=null", CHAINED), W, 8), true), "refused");
 }
 
 TEST(the_packed_kernel_needs_dense_aligned_lines) {
-  const Call call = call_of("", CHAINED);
+  const Call call = call_of(GROUP_NORM, "", CHAINED);
   assert_false(is_strided(call, NULL));
   assert_false(is_strided(call, (int64_t[]){4096, 264, 16, 1}));
   assert_false(is_strided(resized(call, W, 1), (int64_t[]){128, 16, 1, 7}));
@@ -106,21 +77,21 @@ TEST(the_packed_kernel_needs_dense_aligned_lines) {
 }
 
 TEST(a_row_of_2_to_the_40_elements_is_counted_in_64_bits) {
-  Call call = resized(resized(call_of("", CHAINED), H, 1 << 19), W, 1 << 19);
+  Call call = resized(resized(call_of(GROUP_NORM, "", CHAINED), H, 1 << 19), W, 1 << 19);
   assert_true(served(&call));
   assert_true(call.plan.strided);
   assert_int_equal(call.plan.words[fnt_slab_chunks], (1LL << 40) / 4096);
 }
 
 TEST(a_small_call_takes_fewer_turns) {
-  Call small = call_of("", CHAINED), large = resized(small, H, 1024);
+  Call small = call_of(GROUP_NORM, "", CHAINED), large = resized(small, H, 1024);
   assert_true(served(&small) && served(&large));
   assert_int_equal(small.plan.words[fnt_slab_turns], 1);
   assert_int_equal(large.plan.words[fnt_slab_turns], 4);
 }
 
 TEST(a_call_takes_the_point_that_is_nearest_by_its_elements) {
-  Call call = call_of("", CHAINED);
+  Call call = call_of(GROUP_NORM, "", CHAINED);
   fnt_point points[] = {*call.table.points, *call.table.points, *call.table.points};
   points[0].columns = points[1].columns = 1 << 10, points[2].columns = 1 << 20;
   points[0].rows = points[1].rows = points[2].rows = 4;
