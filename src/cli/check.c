@@ -69,6 +69,14 @@ static bool read_cases(Arena *arena, const Options *options, Cases *cases, Error
   return true;
 }
 
+static Variants sample_of(Arena *arena, const Options *options, const Plan *plan, const GpuLimits *gpu) {
+  Arena scratch = {0};
+  const Variants legal = legal_variants(&scratch, &plan->task, &plan->op.profile, gpu);
+  const Variants sample = sample_variants(arena, legal, options->sample, options->seed);
+  arena_free(&scratch);
+  return sample;
+}
+
 // --variant checks the passes that it can run, of which there must be one.
 static bool plan_cases(Arena *arena, const Options *options, const DeviceInfo *device, Cases cases, Error *error) {
   const int usual = options->given[OPTION_EXHAUSTIVE] ? INT_MAX
@@ -78,7 +86,9 @@ static bool plan_cases(Arena *arena, const Options *options, const DeviceInfo *d
   for (Case *item = cases.items; item < cases.items + cases.count; item++) {
     Variant variant;
     if (!plan_task(arena, &item->plan.task, &device->limits, &item->plan, error)) return false;
-    if (!options->given[OPTION_VARIANT]) {
+    if (options->sample) {
+      item->variants = sample_of(arena, options, &item->plan, &device->limits);
+    } else if (!options->given[OPTION_VARIANT]) {
       item->variants = shortlist(arena, item->plan.ranked, options->max_variants ? options->max_variants : usual);
     } else if (given_variant(options, &item->plan.op.profile, &variant, error)) {
       *PUSH(arena, &item->variants) = variant;
@@ -202,6 +212,6 @@ const Command CHECK_COMMAND = {
     .usage = "OP...",
     .summary = "Check variants against the fp64 reference, suite by suite. Nothing is stored.",
     .example = "fntune check spec.json --max-variants 20",
-    .options = TAKES(MAX_VARIANTS) | TAKES(EXHAUSTIVE) | TAKES(COMPILE_ONLY) | TAKES(VARIANT) | TAKES(SEED) |
-               TAKES(TIMEOUT) | TAKES(SET),
+    .options = TAKES(MAX_VARIANTS) | TAKES(EXHAUSTIVE) | TAKES(SAMPLE) | TAKES(COMPILE_ONLY) | TAKES(VARIANT) |
+               TAKES(SEED) | TAKES(TIMEOUT) | TAKES(SET),
     .run = run_check};

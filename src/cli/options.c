@@ -22,16 +22,18 @@ static const struct {
     [OPTION_OUT] = {"out", "FILE", "where the outputs go; - prints them as JSON"},
     [OPTION_BACKWARD] = {"backward", NULL, "add the gradients"},
     [OPTION_SOURCE] = {"source", NULL, "print the CUDA of each point's kernel"},
+    [OPTION_COSTS] = {"costs", NULL, "list each point's legal variants, as the cost model ranks them"},
     [OPTION_BUDGET] = {"budget", "SECONDS", "try no more variants of a point after this long"},
     [OPTION_MAX_VARIANTS] = {"max-variants", "N", "how many variants of a point to try"},
-    [OPTION_EXHAUSTIVE] = {"exhaustive", NULL, "try the whole space"},
+    [OPTION_EXHAUSTIVE] = {"exhaustive", NULL, "try every variant that the cost model does not find hopeless"},
     [OPTION_QUICK] = {"quick", NULL, "try a few variants of all the points at once, and store no time"},
     [OPTION_FORCE] = {"force", NULL, "search points that are tuned already"},
     [OPTION_SHARD] = {"shard", "I/N", "take every N-th point, from the I-th; I counts from 0"},
     [OPTION_COMPILE_ONLY] = {"compile-only", NULL, "only compile, which needs no device"},
     [OPTION_VARIANT] = {"variant", "TEXT", "use this variant, written as `show` prints it"},
     [OPTION_THRESHOLD] = {"threshold", "PERCENT", "how far time / copy may grow before a winner is slower (5)"},
-    [OPTION_SAMPLE] = {"sample", "N", "check the values of only N winners, chosen by --seed"},
+    [OPTION_SAMPLE] = {"sample", "N",
+                       "take N, drawn by --seed: of all legal variants, or for regress of the winners to check"},
     [OPTION_UPDATE] = {"update", NULL, "store the new figures of the winners that are right"},
     [OPTION_JUNIT] = {"junit", "FILE", "also write the verdicts as JUnit XML"},
     [OPTION_FULL] = {"full", NULL, "dump the trials and the regression runs too"},
@@ -53,7 +55,12 @@ static const struct {
 static const Option RIVALS[][2] = {{OPTION_EXHAUSTIVE, OPTION_MAX_VARIANTS},
                                    {OPTION_QUICK, OPTION_EXHAUSTIVE},
                                    {OPTION_VARIANT, OPTION_EXHAUSTIVE},
-                                   {OPTION_VARIANT, OPTION_MAX_VARIANTS}};
+                                   {OPTION_VARIANT, OPTION_MAX_VARIANTS},
+                                   {OPTION_SAMPLE, OPTION_MAX_VARIANTS},
+                                   {OPTION_SAMPLE, OPTION_EXHAUSTIVE},
+                                   {OPTION_SAMPLE, OPTION_QUICK},
+                                   {OPTION_SAMPLE, OPTION_VARIANT},
+                                   {OPTION_SOURCE, OPTION_COSTS}};
 
 // getopt_long gives an option as FIRST_CODE plus its number, which is past every short option's letter.
 enum { FIRST_CODE = 256, MOST_JOBS = 1024, HELP_INDENT = 24 };

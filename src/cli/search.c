@@ -11,7 +11,7 @@
 #include "cli/output.h"
 #include "tune/tune.h"
 
-enum { GPU_VARIANTS = 80, QUICK_VARIANTS = 12, EMULATOR_VARIANTS = 3 };
+enum { GPU_VARIANTS = 80, GPU_OVERTIME = 32, QUICK_VARIANTS = 12, EMULATOR_VARIANTS = 3 };
 
 static bool read_problems(Arena *arena, const Options *options, Tasks *tasks, Error *error) {
   if (options->arguments.count < 2) return FAIL_INPUT(error, "search needs a spec; see `fntune search --help`");
@@ -184,6 +184,8 @@ static bool run_search(Arena *arena, const Options *options, Error *error) {
   tuner->search =
       (SearchOptions){.jobs = options->jobs,
                       .max_variants = options->max_variants ? options->max_variants : usual,
+                      .overtime = options->max_variants ? 0 : GPU_OVERTIME,
+                      .sample = options->sample,
                       .backward_climb = device->kind == DEVICE_CUDA && !options->max_variants ? QUICK_VARIANTS : 0,
                       .budget = options->budget,
                       .on_progress = show_progress};
@@ -200,6 +202,6 @@ const Command SEARCH_COMMAND = {
     .summary =
         "Tune each point of each spec, and store the winners. A point that is tuned already is not searched again.",
     .example = "fntune search flux_gated_adaln --set sizes.T=8192",
-    .options = TAKES(BUDGET) | TAKES(MAX_VARIANTS) | TAKES(EXHAUSTIVE) | TAKES(QUICK) | TAKES(FORCE) | TAKES(SHARD) |
-               TAKES(CACHE) | TAKES(SEED) | TAKES(TIMEOUT) | TAKES(SET),
+    .options = TAKES(BUDGET) | TAKES(MAX_VARIANTS) | TAKES(EXHAUSTIVE) | TAKES(SAMPLE) | TAKES(QUICK) | TAKES(FORCE) |
+               TAKES(SHARD) | TAKES(CACHE) | TAKES(SEED) | TAKES(TIMEOUT) | TAKES(SET),
     .run = run_search};

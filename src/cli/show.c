@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "cli/context.h"
+#include "cli/costs.h"
 #include "cli/output.h"
 #include "ir/tiles.h"
 #include "tune/staleness.h"
@@ -105,7 +106,9 @@ static void add_trials(cJSON *result, const Trials *trials) {
   }
 }
 
-static bool describe_point(Arena *arena, const Choice *choice, cJSON *root, bool print, Error *error) {
+static bool describe_point(Arena *arena, const Options *options, const GpuLimits *gpu, const Choice *choice,
+                           cJSON *root, Error *error) {
+  const bool print = !options->given[OPTION_JSON], with_costs = options->given[OPTION_COSTS];
   const Task *task = &choice->task;
   const Winner winner = choice->winner ? *choice->winner : winner_of_task(arena, task);
   const char *stale = NULL;
@@ -117,11 +120,11 @@ static bool describe_point(Arena *arena, const Choice *choice, cJSON *root, bool
   cJSON_AddItemToObject(result, "stale", text_or_null(stale));
   cJSON_AddBoolToObject(result, "shipped", choice->shipped);
   add_trials(result, &trials);
-  if (!print) return true;
+  if (!print) return !with_costs || add_costs(task, gpu, result, error);
   printf("%s moves %" PRId64 " bytes\n", task_text(arena, task), routine_bytes(task_routine(task), &task->sizes));
   if (choice->winner) print_winner(choice, &trials, stale);
   if (!choice->winner) printf("  not searched yet\n");
-  return true;
+  return !with_costs || print_costs(task, gpu, error);
 }
 
 static bool print_source(Arena *arena, const Options *options, const GpuLimits *gpu, const Choice *choice,
@@ -155,7 +158,7 @@ static bool run_show(Arena *arena, const Options *options, Error *error) {
   for (int i = 0; i < choices.count; i++) {
     const Choice *choice = &choices.items[i];
     if (!(source ? print_source(arena, options, &device.limits, choice, error)
-                 : describe_point(arena, choice, root, print, error)))
+                 : describe_point(arena, options, &device.limits, choice, root, error)))
       return false;
   }
   if (!print) results_print(arena, root);
@@ -168,5 +171,5 @@ const Command SHOW_COMMAND = {
     .summary =
         "Print a spec's formula, operands, bytes moved, winners and runners-up. With no OP, the one searched last.",
     .example = "fntune show flux_gated_adaln",
-    .options = TAKES(SOURCE) | TAKES(VARIANT) | TAKES(GPU) | TAKES(CACHE) | TAKES(SET),
+    .options = TAKES(SOURCE) | TAKES(COSTS) | TAKES(VARIANT) | TAKES(GPU) | TAKES(CACHE) | TAKES(SET),
     .run = run_show};

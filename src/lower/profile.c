@@ -92,7 +92,8 @@ Profile program_profile(const Program *program) {
                      .widest_realigned = MAX_VECTOR,
                      .reductions = program->reductions.count,
                      .costly_bytes = program->costly_bytes,
-                     .defers_stores = program->defers_stores};
+                     .defers_stores = program->defers_stores,
+                     .effort = program_effort(program)};
   while (!vector_fits(program, profile.widest_realigned)) profile.widest_realigned /= 2;
   profile.widest_vector = (int)smaller(profile.widest_realigned, power_of_two_in(program->columns));
   for (int i = 0; i < program->routine->operands.count; i++)

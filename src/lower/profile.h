@@ -1,6 +1,7 @@
 // What the variants of a routine need to know of it, at one width.
 #pragma once
 
+#include "lower/effort.h"
 #include "lower/slab_shape.h"
 #include "spec/problem.h"
 
@@ -22,6 +23,7 @@ typedef struct {
   int narrowest_streamed, narrowest_written;  // bytes of an element; 0 if there is none
   unsigned reused_dims;                       // a bit for each leading dimension that a reused input has
   bool defers_stores;                         // threads read each other's columns of an input that is overwritten
+  Effort effort;
 
   // For a spatial row.
   SlabShape slab;
@@ -32,6 +34,10 @@ typedef struct {
   int last_streamed_bytes;       // of one column, in the inputs that the last sweep reads
 } Profile;
 
+// Whether an input that rows share changes among the rows that make one sum, as a rotary embedding's table does.
+static inline bool reuses_beyond_sums(const Profile *profile) {
+  return (profile->reused_dims & ~routine_sum_dims(profile->routine)) != 0;
+}
 // The words of state that a reduction has in templates/slabs/states.cuh.
 int state_words_of(const struct Program *program, int reduction);
 Profile program_profile(const struct Program *program);

@@ -19,9 +19,23 @@
 typedef struct {
   const Profile *profile;
   const GpuLimits *gpu;
+  Sizes sizes;
   int64_t rows;
   int aligned_vector;  // the widest to which the tuned rows are aligned
 } Workload;
+
+// What each of the GPU's multiprocessors reads and writes.
+static inline double multiprocessor_bytes(const Workload *workload) {
+  const Profile *profile = workload->profile;
+  const double column_bytes = fmax(profile->streamed_bytes + profile->direct_bytes + profile->written_bytes, 1);
+  return (double)workload->rows * (double)profile->columns * column_bytes / workload->gpu->multiprocessors;
+}
+
+// The blocks of one call.
+typedef struct {
+  int64_t blocks;
+  double turns;  // that each takes, on average
+} GridShape;
 
 // How one variant would run a workload. model.c works it out once, and each term of the cost reads it.
 typedef struct {
@@ -30,9 +44,29 @@ typedef struct {
   double held_columns;   // that a thread has in registers at once
   double blocks_per_sm;  // resident at once; under 1 if even one would spill registers
   double busy_share;     // of the columns that threads step through, those that lie within the row
+  GridShape grid;
   // All the input is less than BYTES_IN_FLIGHT for each multiprocessor, so latency decides and not bandwidth.
   bool latency_bound;
 } Estimate;
+
+// The parts of a cost, so that each can be weighed against measured times. Under a spatial row all is TERM_SCHEDULE.
+typedef enum {
+  TERM_IDLE_THREADS,
+  TERM_VECTOR,
+  TERM_ALIGNMENT,
+  TERM_SPILLS,
+  TERM_COALESCING,
+  TERM_ARITHMETIC,
+  TERM_CLUSTER,
+  TERM_GRID,
+  TERM_BALANCE,
+  TERM_RESTARTS,
+  TERM_WORKSPACE,
+  TERM_SUM_KERNEL,
+  TERM_IDLE_MULTIPROCESSORS,
+  TERM_SCHEDULE,
+  TERM_COUNT
+} Term;
 
 // The range in which a quantity costs nothing, and what each factor of two beyond either end costs.
 typedef struct {

@@ -32,15 +32,25 @@ double held_row_bytes_in_flight(const Estimate *estimate) {
   const int *on = estimate->variant->on;
   const Workload *workload = estimate->workload;
   double running_blocks = estimate->blocks_per_sm;
-  if (on[AXIS_GRID] > 0) running_blocks = fmin(running_blocks, (double)on[AXIS_GRID] / workload->gpu->multiprocessors);
+  if (on[AXIS_GRID] > 0)
+    running_blocks = fmin(running_blocks, (double)estimate->grid.blocks / workload->gpu->multiprocessors);
   const double columns =
       running_blocks * variant_block_threads(estimate->variant) * estimate->held_columns * estimate->busy_share;
-  const double rows_ahead = on[AXIS_STAGES] > 0 ? on[AXIS_STAGES] : SHARE_OF_TIME_LOADING;
+  // A ring cannot be further ahead than the block has rows, and a fixed grid of one turn loads them all at once.
+  const double turns = ceil(estimate->grid.turns);
+  const bool loads_all_at_once = on[AXIS_GRID] > 0 && turns == 1 &&
+                                 running_blocks * workload->gpu->multiprocessors >= (double)estimate->grid.blocks - 1;
+  const double rows_ahead = loads_all_at_once     ? 1
+                            : on[AXIS_STAGES] > 0 ? fmin(on[AXIS_STAGES], turns)
+                                                  : SHARE_OF_TIME_LOADING;
   return columns * fmax(workload->profile->streamed_bytes, 1) * rows_ahead;
 }
 
 // Fewer leave the bus idle, and more gain nothing.
 static const SweetSpot IN_FLIGHT_BYTES = {.least = BYTES_IN_FLIGHT, .most = 3 * BYTES_IN_FLIGHT, .per_octave = 0.1};
+// With sums, deeper rings win less often.
+static const SweetSpot IN_FLIGHT_BYTES_WITH_SUMS = {
+    .least = 0.8 * BYTES_IN_FLIGHT, .most = 1.7 * BYTES_IN_FLIGHT, .per_octave = 0.1};
 // Few columns a thread do not repay its addresses and its share of each reduction. Many take registers, and the last
 // of these adds to the others.
 static const SweetSpot HELD_COLUMNS = {.least = 8, .most = 24, .per_octave = 0.04};
@@ -49,7 +59,7 @@ static const SweetSpot HELD_COLUMNS_AT_MOST = {.most = 40, .per_octave = 0.1};
 
 double held_row_bandwidth_cost(const Estimate *estimate) {
   const bool has_sums = estimate->workload->profile->sums > 0;
-  return cost_outside(IN_FLIGHT_BYTES, held_row_bytes_in_flight(estimate)) +
+  return cost_outside(has_sums ? IN_FLIGHT_BYTES_WITH_SUMS : IN_FLIGHT_BYTES, held_row_bytes_in_flight(estimate)) +
          cost_outside(has_sums ? HELD_COLUMNS_WITH_SUMS : HELD_COLUMNS, estimate->held_columns) +
          cost_outside(HELD_COLUMNS_AT_MOST, estimate->held_columns);
 }

@@ -2,11 +2,15 @@
 
 #include "schedule/model.h"
 
+#include <string.h>
+
 #include "base/integers.h"
+#include "schedule/grid_model.h"
 #include "schedule/launch.h"
 #include "schedule/occupancy.h"
 #include "schedule/schedules.h"
 #include "schedule/slab_model.h"
+#include "schedule/thread_effort.h"
 
 // For a routine that streams nothing.
 enum { USUAL_ELEMENT_BYTES = 2 };
@@ -16,17 +20,8 @@ int best_vector(const Profile *profile) {
   return (int)smaller(PIECE_BYTES / element_bytes, profile->widest_realigned);
 }
 
-// Clusters of more than a pair are taken to use 120 of every 132 multiprocessors, which is an H100's count.
-enum { LARGEST_CLUSTER_WITHOUT_WASTE = 2, USED_BY_CLUSTERS = 120, OF_MULTIPROCESSORS = 132 };
-
-int usable_multiprocessors(const GpuLimits *gpu, int cluster) {
-  int usable = gpu->multiprocessors;
-  if (cluster > LARGEST_CLUSTER_WITHOUT_WASTE) usable = usable * USED_BY_CLUSTERS / OF_MULTIPROCESSORS;
-  return (int)larger(usable / cluster, 1) * cluster;
-}
-
 Workload workload_of(const Profile *profile, const Sizes *sizes, const GpuLimits *gpu) {
-  Workload workload = {.profile = profile, .gpu = gpu, .rows = sizes_rows(sizes)};
+  Workload workload = {.profile = profile, .gpu = gpu, .sizes = *sizes, .rows = sizes_rows(sizes)};
   if (is_spatial(sizes->over)) {
     workload.aligned_vector = slab_aligned_vector(profile, sizes);
     return workload;
@@ -39,27 +34,17 @@ Workload workload_of(const Profile *profile, const Sizes *sizes, const GpuLimits
   return workload;
 }
 
-// A guess from the operands alone. Addresses, counters and row values take the first; backward keeps a normalised value
-// and a gradient for each column across its reductions.
-static const double REGISTERS_OF_ANY_THREAD = 24, REGISTERS_KEPT_BY_BACKWARD = 2;
-static const double REGISTER_BYTES = 4;
-
-static double thread_registers(const Variant *variant, const Profile *profile, double held_columns) {
-  const double streamed = fmax(1, (profile->streamed_bytes + profile->direct_bytes) / REGISTER_BYTES);
-  const double reused = variant->on[AXIS_LOADS] == LOADS_EARLY ? profile->reused_bytes / REGISTER_BYTES : 0;
-  // It unpacks what rows share only once, so that counts again.
-  const double for_backward = profile->sums ? REGISTERS_KEPT_BY_BACKWARD + profile->sums + reused : 0;
-  return REGISTERS_OF_ANY_THREAD + held_columns * (streamed + reused + for_backward);
-}
+// Short of registers, the compiler makes do with this share of what it would take, before it spills.
+static const double NEEDED_SHARE_OF_REGISTERS = 0.96;
 
 static Estimate estimate_of(const Variant *variant, const Workload *workload) {
   const int *on = variant->on;
   const Profile *profile = workload->profile;
   const double columns = (double)profile->columns;
   const double held_columns = (double)(variant_schedule(variant)->held_vectors(variant, profile) * on[AXIS_VECTOR]);
-  const double wanted_registers = thread_registers(variant, profile, held_columns);
-  const double most_registers =
-      fmin(MAX_THREAD_REGISTERS, (double)MULTIPROCESSOR_REGISTERS / variant_block_threads(variant));
+  const double registers = thread_registers(variant, profile),
+               most_registers = register_limit(variant_block_threads(variant), 1);
+  const double share_that_fits = most_registers / (NEEDED_SHARE_OF_REGISTERS * registers);
   const int64_t stepped_columns =
       variant_steps(variant, profile) * on[AXIS_CLUSTER] * on[AXIS_THREADS] * on[AXIS_VECTOR];
   const double input_bytes = (double)workload->rows * columns * fmax(profile->streamed_bytes, 1);
@@ -67,9 +52,11 @@ static Estimate estimate_of(const Variant *variant, const Workload *workload) {
       .variant = variant,
       .workload = workload,
       .held_columns = held_columns,
-      .blocks_per_sm = wanted_registers > most_registers
-                           ? most_registers / wanted_registers
-                           : fmax(blocks_per_sm(variant, profile, workload->gpu, (int)wanted_registers), 1),
+      .blocks_per_sm =
+          share_that_fits < 1
+              ? share_that_fits
+              : fmax(blocks_per_sm(variant, profile, workload->gpu, (int)fmin(registers, most_registers)), 1),
+      .grid = grid_shape(variant, workload),
       .busy_share = columns / (double)stepped_columns,
       .latency_bound = input_bytes / workload->gpu->multiprocessors < BYTES_IN_FLIGHT,
   };
@@ -124,6 +111,19 @@ static double coalescing_cost(const Variant *variant, const Profile *profile) {
   return cost_outside(step_columns, (double)variant->on[AXIS_THREADS] * variant->on[AXIS_VECTOR]);
 }
 
+// That an H100's threads can issue while it copies a byte.
+static const double INSTRUCTIONS_A_BYTE = 9.5;
+// Up to that they hide behind memory almost wholly, as winners with three bytes a column show. Past it they set the
+// time.
+static const double HIDDEN_ARITHMETIC_COST = 0.02, EXPOSED_ARITHMETIC_COST = 0.5;
+
+static double arithmetic_cost(const Variant *variant, const Workload *workload) {
+  const double threads = (double)workload->rows * variant->on[AXIS_THREADS] * variant->on[AXIS_CLUSTER];
+  const double issuable = INSTRUCTIONS_A_BYTE * multiprocessor_bytes(workload) * workload->gpu->multiprocessors;
+  const double share = threads * thread_instructions(variant, workload->profile) / issuable;
+  return HIDDEN_ARITHMETIC_COST * share + EXPOSED_ARITHMETIC_COST * fmax(share - 1, 0);
+}
+
 // A cluster's barrier costs about as much as loading a short row, so each block's slice must be long.
 static const SweetSpot CLUSTER_BLOCKS = {.most = 1, .per_octave = 0.01};
 static const SweetSpot SLICE_COLUMNS = {.least = 8192, .most = INFINITY, .per_octave = 0.1};
@@ -143,48 +143,6 @@ static double cluster_cost(const Estimate *estimate) {
          cost_outside(SLICE_COLUMNS, columns / cluster);
 }
 
-// In proportion to the workspace's size, as a share of the bytes that the routine moves: it is written, then read.
-static const double WORKSPACE_SHARE_COST = 2;
-// Not fitted, but a rule: a workspace of this share or more puts a variant behind every other.
-static const double LARGEST_WORKSPACE_SHARE = 0.05, LARGE_WORKSPACE_COST = 3;
-// With fewer rows than this for each multiprocessor, filling the GPU comes first and the workspace is not counted.
-static const double ROWS_TO_SPARE = 4;
-
-static double workspace_cost(const Variant *variant, const Workload *workload) {
-  const int *on = variant->on;
-  const Profile *profile = workload->profile;
-  const double rows = (double)workload->rows, clusters = (double)on[AXIS_GRID] / on[AXIS_CLUSTER];
-  if (rows < ROWS_TO_SPARE * workload->gpu->multiprocessors) return 0;
-  const double workspace_bytes_a_column = fmin(clusters, rows / on[AXIS_ROWS]) * profile->sums * sizeof(float);
-  const double moved_bytes_a_column = rows * fmax(1, profile->streamed_bytes + profile->written_bytes);
-  const double share = workspace_bytes_a_column / moved_bytes_a_column;
-  return WORKSPACE_SHARE_COST * share + (share >= LARGEST_WORKSPACE_SHARE ? LARGE_WORKSPACE_COST : 0);
-}
-
-// A fixed grid should be one wave: under a block each leaves multiprocessors idle, and more than fit wait their turn.
-static const double NOT_ONE_WAVE_COST_PER_OCTAVE = 0.3;
-static const SweetSpot MULTIPROCESSOR_THREADS = {.least = 384, .most = 1024, .per_octave = 0.05};
-// With sums, each block leaves partial sums for the second kernel.
-static const SweetSpot MULTIPROCESSOR_BLOCKS_WITH_SUMS = {.most = 1, .per_octave = 0.04};
-// Without, a fixed grid is not needed, and its loop must have a few turns to gain anything.
-static const double NEEDLESS_GRID_COST = 0.1;
-static const SweetSpot TURNS_WITHOUT_SUMS = {.least = 3, .most = INFINITY, .per_octave = 0.1};
-
-static double grid_cost(const Estimate *estimate) {
-  const Variant *variant = estimate->variant;
-  const Workload *workload = estimate->workload;
-  const int *on = variant->on;
-  const double blocks_each = (double)on[AXIS_GRID] / usable_multiprocessors(workload->gpu, on[AXIS_CLUSTER]);
-  const double running_threads = fmin(blocks_each, estimate->blocks_per_sm) * variant_block_threads(variant);
-  const double turns = (double)workload->rows / ((double)on[AXIS_GRID] / on[AXIS_CLUSTER]) / on[AXIS_ROWS];
-  const SweetSpot one_wave = {
-      .least = 1, .most = fmax(estimate->blocks_per_sm, 1), .per_octave = NOT_ONE_WAVE_COST_PER_OCTAVE};
-  const double cost = cost_outside(one_wave, blocks_each) + cost_outside(MULTIPROCESSOR_THREADS, running_threads) +
-                      workspace_cost(variant, workload);
-  if (workload->profile->sums > 0) return cost + cost_outside(MULTIPROCESSOR_BLOCKS_WITH_SUMS, blocks_each);
-  return cost + (NEEDLESS_GRID_COST + cost_outside(TURNS_WITHOUT_SUMS, turns));
-}
-
 // With little to do, several rows in a block leave idle the multiprocessors that could each have had one.
 static const double IDLE_MULTIPROCESSORS_COST_PER_OCTAVE = 0.1;
 
@@ -195,19 +153,47 @@ static double idle_multiprocessors_cost(const Variant *variant, const Workload *
   return IDLE_MULTIPROCESSORS_COST_PER_OCTAVE * log2(could_work / working);
 }
 
-double variant_cost(const Variant *variant, const Workload *workload) {
-  const bool spatial = is_spatial(workload->profile->sizes.over);
-  if (variant_schedule(variant)->is_spatial != spatial) return INFINITY;
-  if (spatial) return slab_cost(variant, workload);
+const char *const TERM_NAMES[TERM_COUNT] = {[TERM_IDLE_THREADS] = "idle_threads",
+                                            [TERM_VECTOR] = "vector",
+                                            [TERM_ALIGNMENT] = "alignment",
+                                            [TERM_SPILLS] = "spills",
+                                            [TERM_COALESCING] = "coalescing",
+                                            [TERM_ARITHMETIC] = "arithmetic",
+                                            [TERM_CLUSTER] = "cluster",
+                                            [TERM_GRID] = "grid",
+                                            [TERM_BALANCE] = "balance",
+                                            [TERM_RESTARTS] = "restarts",
+                                            [TERM_WORKSPACE] = "workspace",
+                                            [TERM_SUM_KERNEL] = "sum_kernel",
+                                            [TERM_IDLE_MULTIPROCESSORS] = "idle_multiprocessors",
+                                            [TERM_SCHEDULE] = "schedule"};
+
+void variant_terms(const Variant *variant, const Workload *workload, double terms[TERM_COUNT]) {
+  memset(terms, 0, TERM_COUNT * sizeof *terms);
+  if (variant_schedule(variant)->is_spatial) {
+    terms[TERM_SCHEDULE] = slab_cost(variant, workload) - 1;
+    return;
+  }
   const Estimate estimate = estimate_of(variant, workload);
-  double cost = 1;
-  cost += idle_threads_cost(&estimate);
-  cost += vector_width_cost(variant, workload->profile) + alignment_cost(variant, workload);
-  cost += spill_cost(&estimate);
-  cost += coalescing_cost(variant, workload->profile);
-  if (variant->on[AXIS_CLUSTER] > 1) cost += cluster_cost(&estimate);
-  if (variant->on[AXIS_GRID] > 0) cost += grid_cost(&estimate);
-  if (estimate.latency_bound) cost += idle_multiprocessors_cost(variant, workload);
-  variant_schedule(variant)->add_cost(&estimate, &cost);
+  terms[TERM_IDLE_THREADS] = idle_threads_cost(&estimate);
+  terms[TERM_VECTOR] = vector_width_cost(variant, workload->profile);
+  terms[TERM_ALIGNMENT] = alignment_cost(variant, workload);
+  terms[TERM_SPILLS] = spill_cost(&estimate);
+  terms[TERM_COALESCING] = coalescing_cost(variant, workload->profile);
+  if (variant->on[AXIS_CLUSTER] > 1) terms[TERM_CLUSTER] = cluster_cost(&estimate);
+  if (variant->on[AXIS_GRID] > 0) grid_terms(&estimate, terms);
+  if (estimate.latency_bound) {
+    terms[TERM_IDLE_MULTIPROCESSORS] = idle_multiprocessors_cost(variant, workload);
+  } else {
+    terms[TERM_ARITHMETIC] = arithmetic_cost(variant, workload);
+  }
+  variant_schedule(variant)->add_cost(&estimate, &terms[TERM_SCHEDULE]);
+}
+
+double variant_cost(const Variant *variant, const Workload *workload) {
+  if (variant_schedule(variant)->is_spatial != is_spatial(workload->profile->sizes.over)) return INFINITY;
+  double terms[TERM_COUNT], cost = 1;
+  variant_terms(variant, workload, terms);
+  for (Term term = 0; term < TERM_COUNT; term++) cost += terms[term];
   return cost;
 }

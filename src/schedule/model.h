@@ -7,7 +7,9 @@
 Workload workload_of(const Profile *profile, const Sizes *sizes, const GpuLimits *gpu);
 // The one that makes loads of 16 bytes, if the routine's groups allow it.
 int best_vector(const Profile *profile);
-// A cluster lies within one of the GPU's groups of multiprocessors (GPCs), so large ones leave some idle.
-int usable_multiprocessors(const GpuLimits *gpu, int cluster);
 // About 1 for an ideal variant, and more for each thing against it.
 double variant_cost(const Variant *variant, const Workload *workload);
+
+extern const char *const TERM_NAMES[TERM_COUNT];
+// What that adds to 1. The variant's schedule must be for this kind of row.
+void variant_terms(const Variant *variant, const Workload *workload, double terms[TERM_COUNT]);

@@ -37,3 +37,9 @@ int running_blocks(const Variant *variant, const Profile *profile, const Sizes *
   return (int)smaller(blocks_per_sm(variant, profile, gpu, registers),
                       divide_up(grid_blocks(variant, profile, sizes), gpu->multiprocessors));
 }
+
+int register_limit(int block_threads, int blocks) {
+  const int64_t warps = round_up(blocks * divide_up(block_threads, WARP_THREADS), PARTITIONS);
+  const int64_t warp_registers = MULTIPROCESSOR_REGISTERS / warps / WARP_REGISTER_UNIT * WARP_REGISTER_UNIT;
+  return (int)smaller(warp_registers / WARP_THREADS, MAX_THREAD_REGISTERS);
+}

@@ -51,6 +51,10 @@ static const double UNFILLED_RING_COST_PER_OCTAVE = 0.05;
 static const SweetSpot BULK_HELD_COLUMNS = {.least = 8, .most = 48, .per_octave = 0.1};
 // Broadcast operands are read again for every row.
 static const double LATE_LOADS_COST = 0.1;
+// Those that change from row to row are then not in the cache either. Chosen, not fitted, as is the next.
+static const double LATE_TABLES_COST = 0.1;
+// For each stage that no block has the rows to use.
+static const double IDLE_STAGE_COST = 0.02;
 // With no sums it must beat many short-lived blocks, which takes small blocks that fetch well ahead.
 static const SweetSpot THREADS_WITHOUT_SUMS = {.least = 64, .most = 128, .per_octave = 0.04};
 static const double UNDER_TWO_STAGES_COST = 0.05;
@@ -63,14 +67,18 @@ static double bulk_ring_cost(const Estimate *estimate) {
 }
 
 static void add_cost(const Estimate *estimate, double *cost) {
+  const int *on = estimate->variant->on;
+  const Profile *profile = estimate->workload->profile;
+  const double turns = ceil(estimate->grid.turns), useful_stages = turns > 1 ? turns : 0;
+  *cost += IDLE_STAGE_COST * fmax(on[AXIS_STAGES] - useful_stages, 0);
   if (estimate->latency_bound) {
     held_row_add_latency_cost(estimate, cost);
     return;
   }
-  const int *on = estimate->variant->on;
-  const bool has_sums = estimate->workload->profile->sums > 0;
+  const bool has_sums = profile->sums > 0;
   *cost += on[AXIS_COPY] == COPY_BULK && !has_sums ? bulk_ring_cost(estimate) : held_row_bandwidth_cost(estimate);
-  if (held_row_loads_late(estimate)) *cost += LATE_LOADS_COST;
+  if (held_row_loads_late(estimate))
+    *cost += LATE_LOADS_COST + (has_sums && reuses_beyond_sums(profile) ? LATE_TABLES_COST : 0);
   if (has_sums) return;
   *cost += cost_outside(THREADS_WITHOUT_SUMS, variant_block_threads(estimate->variant)) +
            (on[AXIS_STAGES] < 2 ? UNDER_TWO_STAGES_COST : 0);

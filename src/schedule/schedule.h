@@ -40,6 +40,5 @@ typedef struct {
   // How many of its vectors a thread has in registers at once.
   int64_t (*held_vectors)(const Variant *variant, const Profile *profile);
   // Adds its own terms to the cost that model.c has begun. It is also asked about variants that it objects to.
-  // Where variants tie but for rounding, the order of these additions decides their ranks.
   void (*add_cost)(const Estimate *estimate, double *cost);
 } Schedule;

@@ -1,26 +1,22 @@
 #include "schedule/shortlist.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/integers.h"
+#include "schedule/neighbours.h"
 
-// A variant's kind is its schedule, its copy, and whether it has a cluster.
-enum { KINDS = SCHEDULE_COUNT * COPY_COUNT * 2 };
-// The model compares variants of one kind better than it compares kinds, so each kind gets this share of a list.
-enum { LIST_FOR_EACH_OF_A_KIND = 12 };
+// A variant's family is its schedule, its copy, and whether it has a cluster. Its kind is also its `loads`, and whether
+// it has stages.
+enum { FAMILIES = SCHEDULE_COUNT * COPY_COUNT * 2, KINDS = FAMILIES * LOADS_COUNT * 2 };
+// A survey has at least this share of unexplored variants, and starts looking for them among this many of the best.
+enum { UNEXPLORED_ONE_IN = 4, SHORTEST_STRETCH = 64 };
+// The model compares variants of one family better than it compares families, so each gets this share of a list.
+enum { LIST_FOR_EACH_OF_A_FAMILY = 12 };
 
-bool variants_include(Variants variants, const Variant *variant) {
-  for (int i = 0; i < variants.count; i++) {
-    if (variants_equal(&variants.items[i], variant)) return true;
-  }
-  return false;
-}
-
-// Ways to sort variants into groups, which are numbered below KINDS.
+// Ways to sort variants into groups, which are numbered below FAMILIES.
 static int by_schedule(const Variant *variant) { return variant->on[AXIS_SCHEDULE]; }
 
-static int by_kind(const Variant *variant) {
+static int by_family(const Variant *variant) {
   const int *on = variant->on;
   return (on[AXIS_SCHEDULE] * COPY_COUNT + on[AXIS_COPY]) * 2 + (on[AXIS_CLUSTER] > 1);
 }
@@ -32,7 +28,7 @@ static int all_together(const Variant *variant) {
 
 // Brings each group up to `each` of its best. Returns the room that is left.
 static int choose_of_each(Variants ranked, bool *chosen, int (*group_of)(const Variant *), int each, int room) {
-  int seen[KINDS] = {0};
+  int seen[FAMILIES] = {0};
   for (int i = 0; i < ranked.count && room > 0; i++) {
     const int place_in_group = seen[group_of(&ranked.items[i])]++;
     if (place_in_group >= each || chosen[i]) continue;
@@ -45,7 +41,7 @@ static int choose_of_each(Variants ranked, bool *chosen, int (*group_of)(const V
 Variants shortlist(Arena *arena, Variants ranked, int count) {
   bool *chosen = NEW(arena, bool, ranked.count);
   int room = choose_of_each(ranked, chosen, by_schedule, 1, count);
-  room = choose_of_each(ranked, chosen, by_kind, (int)larger(count / LIST_FOR_EACH_OF_A_KIND, 1), room);
+  room = choose_of_each(ranked, chosen, by_family, (int)larger(count / LIST_FOR_EACH_OF_A_FAMILY, 1), room);
   choose_of_each(ranked, chosen, all_together, count, room);
   Variants list = {0};
   for (int i = 0; i < ranked.count; i++) {
@@ -54,65 +50,57 @@ Variants shortlist(Arena *arena, Variants ranked, int count) {
   return list;
 }
 
-static double octaves(double a, double b) { return fabs(log2(a / b)); }
-
-// Distances are in steps that a person tuning by hand would take. Another copy or `loads` is one, as is twice the
-// cluster or vector. These weigh the other axes against that; they were chosen, not measured.
-static const double OTHER_SCHEDULE = 3, OTHER_THREADS = 0.7, ONE_STAGE = 0.6;
-static const double OCTAVE_OF_THREADS = 0.5, OCTAVE_OF_ROWS = 0.7, OCTAVE_OF_GRID = 0.7, OCTAVE_OF_TURNS = 0.7;
-// Earlier seeds count for more, and so do variants that the model likes, though its first few ranks differ little.
-static const double LATER_SEED = 0.2, OCTAVE_OF_RANK = 0.25, RANKS_ALIKE = 16;
-
-static double distance(const Variant *first, const Variant *second) {
-  const int *a = first->on, *b = second->on;
-  const double threads = octaves((double)a[AXIS_THREADS] * a[AXIS_CLUSTER], (double)b[AXIS_THREADS] * b[AXIS_CLUSTER]);
-  double steps = 0;
-  if (a[AXIS_SCHEDULE] != b[AXIS_SCHEDULE]) steps += OTHER_SCHEDULE;
-  if (a[AXIS_COPY] != b[AXIS_COPY]) steps += 1;
-  if (a[AXIS_LOADS] != b[AXIS_LOADS]) steps += 1;
-  if (threads > 0) steps += OTHER_THREADS + OCTAVE_OF_THREADS * threads;
-  steps += octaves(a[AXIS_CLUSTER], b[AXIS_CLUSTER]);
-  steps += octaves(a[AXIS_VECTOR], b[AXIS_VECTOR]);
-  steps += OCTAVE_OF_ROWS * octaves(a[AXIS_ROWS], b[AXIS_ROWS]);
-  const bool only_one_fetches_ahead = a[AXIS_LANES] > 0 && !a[AXIS_GRID] != !b[AXIS_GRID];
-  steps += OCTAVE_OF_GRID * (only_one_fetches_ahead ? 1 : octaves(a[AXIS_GRID] + 1, b[AXIS_GRID] + 1));
-  steps += ONE_STAGE * abs(a[AXIS_STAGES] - b[AXIS_STAGES]);
-  steps += octaves(a[AXIS_STEPS] + 1, b[AXIS_STEPS] + 1) + octaves(a[AXIS_LANES] + 1, b[AXIS_LANES] + 1);
-
-  steps += OCTAVE_OF_TURNS * octaves(a[AXIS_TURNS] + 1, b[AXIS_TURNS] + 1);
-  return steps;
+int variant_kind(const Variant *variant) {
+  const int *on = variant->on;
+  return (by_family(variant) * LOADS_COUNT + on[AXIS_LOADS]) * 2 + (on[AXIS_STAGES] > 0);
 }
 
-typedef struct {
-  int rank;
-  double remoteness;
-} Neighbour;
+// Further than this from all that were tried, a variant says something new.
+static const double UNEXPLORED_DISTANCE = 2.5;
 
-static int nearest_first(const void *a, const void *b) {
-  const Neighbour *first = a, *second = b;
-  if (first->remoteness != second->remoteness) return first->remoteness < second->remoteness ? -1 : 1;
-  return first->rank - second->rank;
-}
-
-Variants nearest_variants(Arena *arena, Variants ranked, Variants seeds, Variants tried, int count) {
-  LIST(Neighbour) neighbours = {0};
-  for (int i = 0; seeds.count > 0 && i < ranked.count; i++) {
-    if (variants_include(tried, &ranked.items[i])) continue;
-    double least = INFINITY;
-    for (int n = 0; n < seeds.count; n++)
-      least = fmin(least, distance(&ranked.items[i], &seeds.items[n]) + LATER_SEED * n);
-    *PUSH(arena, &neighbours) = (Neighbour){.rank = i, .remoteness = least + OCTAVE_OF_RANK * log2(i + RANKS_ALIKE)};
+static bool is_unexplored(const Variant *variant, Variants tried) {
+  for (int i = 0; i < tried.count; i++) {
+    if (variant_distance(variant, &tried.items[i]) < UNEXPLORED_DISTANCE) return false;
   }
-  if (neighbours.count > 1) qsort(neighbours.items, neighbours.count, sizeof(Neighbour), nearest_first);
+  return true;
+}
+
+// From each of `count` stretches of the ranking, which grow geometrically, the first that is unexplored. The last
+// stretch is searched from its end.
+static void add_unexplored(Arena *arena, Variants legal, Variants tried, int count, Variants *list) {
+  for (int stretch = 0, first = 0; stretch < count; stretch++) {
+    const bool is_last = stretch == count - 1;
+    const double growth = pow((double)legal.count / SHORTEST_STRETCH, (stretch + 1.0) / count);
+    const int end = is_last ? legal.count : (int)smaller(llround(SHORTEST_STRETCH * growth), legal.count);
+    for (int n = 0; n < end - first; n++) {
+      const Variant *variant = &legal.items[is_last ? end - 1 - n : first + n];
+      if (!is_unexplored(variant, tried) || !is_unexplored(variant, *list)) continue;
+      *PUSH(arena, list) = *variant;
+      break;
+    }
+    first = (int)larger(first, end);
+  }
+}
+
+Variants survey(Arena *arena, Variants legal, Variants tried, Variants timed, int count, int room) {
+  bool is_known[KINDS] = {0};
+  for (int i = 0; i < timed.count; i++) is_known[variant_kind(&timed.items[i])] = true;
   Variants list = {0};
-  for (int i = 0; i < smaller(neighbours.count, count); i++)
-    *PUSH(arena, &list) = ranked.items[neighbours.items[i].rank];
+  for (const Variant *variant = legal.items; variant < legal.items + legal.count && list.count < room; variant++) {
+    if (is_known[variant_kind(variant)] || variants_include(tried, variant)) continue;
+    is_known[variant_kind(variant)] = true;
+    *PUSH(arena, &list) = *variant;
+  }
+  const int64_t wanted = larger(count - list.count, count / UNEXPLORED_ONE_IN);
+  add_unexplored(arena, legal, tried, (int)smaller(wanted, room - list.count), &list);
   return list;
 }
 
-Variant variant_for_width(Variant variant, int64_t from_columns, int64_t to_columns) {
-  if (variant.on[AXIS_LANES] > 0) return variant;  // its threads do not go by the row's length
-  const int64_t threads = divide_up(variant.on[AXIS_THREADS] * to_columns, from_columns);
-  variant.on[AXIS_THREADS] = (int)smaller(threads, MAX_BLOCK_THREADS);
-  return variant;
+// Knuth's selection sampling, which keeps their order.
+Variants sample_variants(Arena *arena, Variants all, int count, uint64_t seed) {
+  Variants list = {0};
+  for (int i = 0; i < all.count; i++) {
+    if ((int64_t)(random_next(&seed) % (all.count - i)) < count - list.count) *PUSH(arena, &list) = all.items[i];
+  }
+  return list;
 }

@@ -1,12 +1,14 @@
-// Which of the ranked variants to try next.
+// Ways to choose some of the variants with no regard to their times.
 #pragma once
 
 #include "schedule/space.h"
 
-bool variants_include(Variants variants, const Variant *variant);
-// The best `count`, but with some of each kind where there is room: first each schedule, the general one included.
+// The best `count`, but with some of each family where there is room: first each schedule, the general one included.
 Variants shortlist(Arena *arena, Variants ranked, int count);
-// The `count` that are most like one of the `seeds` and are not among those `tried`.
-Variants nearest_variants(Arena *arena, Variants ranked, Variants seeds, Variants tried, int count);
-// What a variant for one width would be for another: the same work for each thread. It need not be legal.
-Variant variant_for_width(Variant variant, int64_t from_columns, int64_t to_columns);
+// A number that two variants share if they differ only in degree.
+int variant_kind(const Variant *variant);
+// The best untried variant of each kind that none of those `timed` is of, and then some that are far from all `tried`,
+// from the best-ranked to the worst. That makes about `count`, and never more than `room`.
+Variants survey(Arena *arena, Variants legal, Variants tried, Variants timed, int count, int room);
+// Any `count` of them, each as likely as another.
+Variants sample_variants(Arena *arena, Variants all, int count, uint64_t seed);

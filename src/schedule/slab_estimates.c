@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/integers.h"
+#include "schedule/occupancy.h"
 #include "schedule/slab.h"
 
 // For a routine that streams nothing.
@@ -58,9 +59,9 @@ double slab_count(const Estimate *estimate) {
 }
 
 // A guess: addresses and counters, the batch, and for each slot its states and its row's values.
-static const double REGISTERS_OF_ANY_THREAD = 28, REGISTER_BYTES = 4;
+static const double REGISTERS_OF_ANY_THREAD = 28;
 
-static double thread_registers(const Variant *variant, const Profile *profile) {
+static double guessed_registers(const Variant *variant, const Profile *profile) {
   const int *on = variant->on;
   const int at_the_end = on[AXIS_TURNS] ? 0 : profile->last_streamed_bytes + profile->kept_bytes;
   const double batch =
@@ -72,25 +73,19 @@ static double thread_registers(const Variant *variant, const Profile *profile) {
 
 // Held to a limit, the compiler makes do with a few under the guess. Left alone, it takes more where values are kept.
 static const double SPARE_REGISTERS = 8, UNLIMITED_KEEPING_FACTOR = 1.25;
-enum { REGISTER_UNIT = 8, PARTITIONS = 4 };
-
-// A block's warps are dealt out to the multiprocessor's partitions, which each have their own registers.
-static int register_limit(const Variant *variant, int blocks) {
-  const int64_t warps = round_up(blocks * variant->on[AXIS_THREADS] / WARP_THREADS, PARTITIONS);
-  return (int)smaller(MULTIPROCESSOR_REGISTERS / (warps * WARP_THREADS) / REGISTER_UNIT * REGISTER_UNIT,
-                      MAX_THREAD_REGISTERS);
-}
 
 int slab_most_blocks(const Variant *variant, const Profile *profile) {
   int blocks = (int)smaller(PORTABLE_RESIDENT_THREADS / variant->on[AXIS_THREADS], MAX_RESIDENT_BLOCKS);
-  while (blocks > 0 && register_limit(variant, blocks) < thread_registers(variant, profile) - SPARE_REGISTERS) blocks--;
+  while (blocks > 0 &&
+         register_limit(variant->on[AXIS_THREADS], blocks) < guessed_registers(variant, profile) - SPARE_REGISTERS)
+    blocks--;
   return blocks;
 }
 
 double slab_registers(const Variant *variant, const Profile *profile) {
   const int *on = variant->on;
-  const double guess = thread_registers(variant, profile);
-  if (on[AXIS_BLOCKS]) return fmin(guess, register_limit(variant, on[AXIS_BLOCKS]));
+  const double guess = guessed_registers(variant, profile);
+  if (on[AXIS_BLOCKS]) return fmin(guess, register_limit(variant->on[AXIS_THREADS], on[AXIS_BLOCKS]));
   return profile->kept_bytes > 0 && !on[AXIS_TURNS] ? UNLIMITED_KEEPING_FACTOR * guess : guess;
 }
 

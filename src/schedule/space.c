@@ -1,12 +1,13 @@
-// Takes every combination of the axes' pinned or usual values, keeps the legal ones, sorts them by cost, and drops the
-// hopeless.
+// Takes every combination of the axes' pinned or usual values, keeps the legal ones, and sorts them by cost.
 
 #include "schedule/space.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/integers.h"
+#include "schedule/grid_model.h"
 #include "schedule/legality.h"
 #include "schedule/model.h"
 #include "schedule/schedules.h"
@@ -29,6 +30,7 @@ typedef struct {
   const Pins *pins;
   Workload workload;
   LIST(Ranked) found;
+  int promising;   // of those, which come first
   Ranked refused;  // the likeliest that cannot run, to explain an empty space
   const char *objection;
 } Enumeration;
@@ -68,7 +70,7 @@ static bool is_usual(const Workload *workload, const int *on, Axis axis, int val
                             profile->columns >= NARROWEST_FOR_CLUSTERS);
     case AXIS_LOADS:
       // With no sums, the resident schedule serves such operands well.
-      if (value == LOADS_AHEAD) return overlaps && (profile->reused_dims & ~routine_sum_dims(profile->routine)) != 0;
+      if (value == LOADS_AHEAD) return overlaps && reuses_beyond_sums(profile);
       return value == LOADS_LATE || profile->reused_bytes > 0;
     case AXIS_SUMS: return value == SUMS_PLAIN || overlaps;
     case AXIS_LAUNCH: return value == LAUNCH_ORDINARY;
@@ -113,11 +115,24 @@ static bool is_tried(const Workload *workload, const Variant *so_far, Axis axis,
          schedule->is_usual(workload, so_far, axis, value);
 }
 
+// With few rows, or many segments, a larger grid may make the very same launch.
+static bool repeats_launch(const Workload *workload, const Variant *so_far, int smaller_grid, int grid) {
+  if (variant_schedule(so_far)->is_spatial || smaller_grid == 0) return false;
+  Variant first = *so_far, second = *so_far;
+  first.on[AXIS_GRID] = smaller_grid;
+  second.on[AXIS_GRID] = grid;
+  return grid_shape(&first, workload).blocks == grid_shape(&second, workload).blocks;
+}
+
 static Values usual_values(const Workload *workload, const Variant *so_far, Axis axis) {
   const Values candidates = candidate_values(workload, so_far->on, axis);
   Values usual = {0};
   for (int i = 0; i < candidates.count; i++) {
-    if (is_tried(workload, so_far, axis, candidates.items[i])) usual.items[usual.count++] = candidates.items[i];
+    const int value = candidates.items[i];
+    if (!is_tried(workload, so_far, axis, value)) continue;
+    if (axis == AXIS_GRID && usual.count > 0 && repeats_launch(workload, so_far, usual.items[usual.count - 1], value))
+      continue;
+    usual.items[usual.count++] = value;
   }
   return usual;
 }
@@ -171,6 +186,7 @@ static Enumeration enumerate_sorted(Arena *arena, const Pins *pins, Workload wor
 static void keep_one_order(Enumeration *all) {
   Workload many = all->workload;
   many.rows = VERY_MANY_ROWS;
+  for (int dim = 0; dim < many.sizes.rank - 1; dim++) many.sizes.of[dim] = 1;
   many.aligned_vector = many.profile->widest_vector;
   Enumeration for_many = enumerate_sorted(all->arena, all->pins, many);
   many.aligned_vector = 1;  // pins may allow only variants that realign
@@ -194,21 +210,56 @@ static unsigned likeness(const Variant *variant) {
   return random_next(&state) % LIKENESSES;
 }
 
-// Keeps the best of each schedule however poor it looks, so that there is always something to fall back on.
-static void thin_out(Enumeration *all) {
-  Ranked *found = all->found.items;
+// The two forms of the sum kernel do alike with any row kernel, so a search compares them only on its fastest.
+static bool has_overlapped_twin(const Enumeration *all, const Variant *variant) {
+  Variant twin = *variant;
+  twin.on[AXIS_SUMS] = SUMS_OVERLAPPED;
+  return all->pins[AXIS_SUMS].count == 0 && variant->on[AXIS_SUMS] == SUMS_PLAIN && all->workload.profile->sums > 0 &&
+         !variant_objection(&twin, all->workload.profile);
+}
+
+// Moves the promising ones to the front, and returns how many they are. Those include the best of each schedule however
+// poor it looks, so that there is always something to fall back on.
+static int thin_out(Enumeration *all) {
+  Ranked *found = all->found.items, *hopeless = NEW(all->arena, Ranked, all->found.count);
   const double limit = HOPELESS_COST * found[0].cost;
   bool seen[SCHEDULE_COUNT] = {0};
   int kept = 0, *alike = NEW(all->arena, int, LIKENESSES);
   for (int i = 0; i < all->found.count; i++) {
     Ranked next = found[i];
-    if (next.cost > limit && seen[next.variant.on[AXIS_SCHEDULE]]) continue;
+    if ((next.cost > limit && seen[next.variant.on[AXIS_SCHEDULE]]) || has_overlapped_twin(all, &next.variant)) {
+      hopeless[i - kept] = next;
+      continue;
+    }
     seen[next.variant.on[AXIS_SCHEDULE]] = true;
     next.cost += LIKENESS_COST * alike[likeness(&next.variant)]++;
     found[kept++] = next;
   }
-  all->found.count = kept;
   qsort(found, kept, sizeof(Ranked), cheapest_first);
+  memcpy(found + kept, hopeless, (all->found.count - kept) * sizeof(Ranked));
+  return kept;
+}
+
+static Enumeration enumerate_task(Arena *arena, const Task *task, const Profile *profile, const GpuLimits *gpu) {
+  Enumeration all = enumerate_sorted(arena, task->problem->space, workload_of(profile, &task->sizes, gpu));
+  if (all.found.count == 0) return all;
+  if (task->problem->batch_invariant && task->direction == FORWARD) keep_one_order(&all);
+  all.promising = thin_out(&all);
+  return all;
+}
+
+static Variants first_variants(Arena *arena, const Enumeration *all, int count) {
+  const Variants list = {.items = NEW(arena, Variant, count), .count = count, .capacity = count};
+  for (int i = 0; i < count; i++) list.items[i] = all->found.items[i].variant;
+  return list;
+}
+
+Variants legal_variants(Arena *arena, const Task *task, const Profile *profile, const GpuLimits *gpu) {
+  Arena scratch = {0};
+  const Enumeration all = enumerate_task(&scratch, task, profile, gpu);
+  const Variants legal = first_variants(arena, &all, all.found.count);
+  arena_free(&scratch);
+  return legal;
 }
 
 static bool has_pins(const Problem *problem) {
@@ -224,13 +275,8 @@ bool space_may_be_empty(const Task *task, const Profile *profile) {
 bool rank_variants(Arena *arena, const Task *task, const Profile *profile, const GpuLimits *gpu, Variants *ranked,
                    Error *error) {
   Arena scratch = {0};
-  Enumeration all = enumerate_sorted(&scratch, task->problem->space, workload_of(profile, &task->sizes, gpu));
-  *ranked = (Variants){0};
-  if (all.found.count > 0) {
-    if (task->problem->batch_invariant && task->direction == FORWARD) keep_one_order(&all);
-    thin_out(&all);
-  }
-  for (int i = 0; i < all.found.count; i++) *PUSH(arena, ranked) = all.found.items[i].variant;
+  const Enumeration all = enumerate_task(&scratch, task, profile, gpu);
+  *ranked = first_variants(arena, &all, all.promising);
   arena_free(&scratch);
   if (ranked->count > 0) return true;
   if (has_pins(task->problem)) {

@@ -59,3 +59,10 @@ int64_t variant_slice_columns(const Variant *variant, const Profile *profile) {
   const int64_t stepped = variant_steps(variant, profile) * variant->on[AXIS_THREADS];
   return smaller(variant_vectors(variant, profile), stepped) * variant->on[AXIS_VECTOR];
 }
+
+bool variants_include(Variants variants, const Variant *variant) {
+  for (int i = 0; i < variants.count; i++) {
+    if (variants_equal(&variants.items[i], variant)) return true;
+  }
+  return false;
+}

@@ -14,6 +14,8 @@ typedef struct {
   int on[AXIS_COUNT];
 } Variant;
 
+typedef LIST(Variant) Variants;
+
 // Each variant has a kernel for packed, aligned operands and one for any others. They give the same bits.
 typedef enum { ACCESS_PACKED, ACCESS_STRIDED, ACCESS_COUNT } Access;
 
@@ -22,6 +24,7 @@ typedef enum { ACCESS_PACKED, ACCESS_STRIDED, ACCESS_COUNT } Access;
 const char *variant_text(Arena *arena, const Variant *variant);
 bool variant_parse(const char *text, Variant *variant, Error *error);
 bool variants_equal(const Variant *a, const Variant *b);
+bool variants_include(Variants variants, const Variant *variant);
 
 static inline int variant_block_threads(const Variant *variant) {
   return variant->on[AXIS_THREADS] * variant->on[AXIS_ROWS];

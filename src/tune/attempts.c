@@ -2,12 +2,9 @@
 
 #include "base/integers.h"
 #include "base/process.h"
-#include "schedule/shortlist.h"
 
-enum { HINTED_ONE_IN = 4 };  // of the opening variants
 // A spatial row's kernels may gain a block on each multiprocessor by spilling a few words, so timing decides.
 enum { SPARED_SPILL_BYTES = 96 };
-enum { CLIMB_ORIGINS = 3 };  // the fastest so far, whose neighbours a climb tries
 
 void search_begin(Search *search) {
   *search->result = (SearchResult){0};
@@ -15,20 +12,9 @@ void search_begin(Search *search) {
   search->total = (int)smaller(search->options->max_variants, search->plan->ranked.count);
 }
 
-// What won nearby comes first, since a budget may leave time for little else.
-Variants opening_variants(const Search *search, int count) {
-  const Variants ranked = search->plan->ranked;
-  Variants list = nearest_variants(search->arena, ranked, search->hints, (Variants){0}, count / HINTED_ONE_IN);
-  const Variants hinted = list;
-  // A hint that the model also likes leaves room for one more of its own.
-  for (int wanted = count - hinted.count; list.count < count; wanted++) {
-    const Variants modelled = shortlist(search->arena, ranked, wanted);
-    list.count = hinted.count;
-    for (int i = 0; i < modelled.count && list.count < count; i++) {
-      if (!variants_include(hinted, &modelled.items[i])) *PUSH(search->arena, &list) = modelled.items[i];
-    }
-  }
-  return list;
+Variants search_legal_variants(Arena *arena, const Search *search) {
+  const Plan *plan = search->plan;
+  return legal_variants(arena, &plan->task, &plan->op.profile, &search->worker->settings.device.limits);
 }
 
 Builds screening_builds(const Worker *worker, const Plan *plan, Variants variants) {
@@ -105,17 +91,6 @@ int leaders(const SearchResult *result, Attempt **best, int room) {
     if (place < room) best[place] = attempt;
   }
   return count;
-}
-
-Variants around_leaders(const Search *search, int count) {
-  Attempt *best[CLIMB_ORIGINS];
-  Variants origins = {0}, tried = {0};
-  const int found = leaders(search->result, best, CLIMB_ORIGINS);
-  for (int i = 0; i < found; i++) *PUSH(search->arena, &origins) = best[i]->variant;
-  if (found == 0) *PUSH(search->arena, &origins) = search->plan->ranked.items[0];
-  for (int i = 0; i < search->result->attempts.count; i++)
-    *PUSH(search->arena, &tried) = search->result->attempts.items[i].variant;
-  return nearest_variants(search->arena, search->plan->ranked, origins, tried, count);
 }
 
 bool out_of_time(const Search *search) {

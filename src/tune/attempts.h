@@ -5,10 +5,8 @@
 
 // Empties its result, and starts its clock.
 void search_begin(Search *search);
-// `count` variants: some like the hints, and then the model's.
-Variants opening_variants(const Search *search, int count);
-// `count` untried neighbours of the fastest so far.
-Variants around_leaders(const Search *search, int count);
+// They are many, so `arena` should not last.
+Variants search_legal_variants(Arena *arena, const Search *search);
 // What screening these variants will need, not yet started.
 Builds screening_builds(const Worker *worker, const Plan *plan, Variants variants);
 

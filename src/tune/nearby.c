@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "schedule/shortlist.h"
+#include "schedule/neighbours.h"
 #include "spec/json.h"
 #include "store/shipped.h"
 

@@ -3,6 +3,7 @@
 #include "base/integers.h"
 #include "base/process.h"
 #include "tune/attempts.h"
+#include "tune/rounds.h"
 
 enum { RACERS = 3 };
 
@@ -18,7 +19,7 @@ QuickSearch *quick_begin(Search search, Pool *pool) {
   QuickSearch *quick = NEW(search.arena, QuickSearch, 1);
   search_begin(&search);
   *quick = (QuickSearch){.search = search, .pool = pool};
-  const Variants variants = opening_variants(&search, search.total);
+  const Variants variants = opening_variants(search.arena, search.plan->ranked, search.hints, search.total);
   quick->candidates = (variants.count == 1 ? full_builds : screening_builds)(search.worker, search.plan, variants);
   builds_queue(search.arena, &quick->candidates, pool, false);
   if (search.plan->task.direction == BACKWARD)
@@ -53,7 +54,11 @@ static bool climb(QuickSearch *quick) {
   const Search *search = &quick->search;
   const int count = search->total - quick->candidates.variants.count;
   if (count == 0 || out_of_time(search)) return true;
-  quick->neighbours = screening_builds(search->worker, search->plan, around_leaders(search, count));
+  Arena scratch = {0};
+  const Variants legal = search_legal_variants(&scratch, search);
+  quick->neighbours =
+      screening_builds(search->worker, search->plan, climbing_variants(search->arena, legal, search->result, 0, count));
+  arena_free(&scratch);
   builds_queue(search->arena, &quick->neighbours, quick->pool, true);
   const bool screened = screen_each(search, &quick->neighbours);
   builds_stop(&quick->neighbours);

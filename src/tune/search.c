@@ -3,10 +3,11 @@
 #include "device/busy.h"
 #include "schedule/shortlist.h"
 #include "tune/attempts.h"
+#include "tune/rounds.h"
 
 enum { RACERS = 6 };  // in the final race
-// A timed search of at least this many variants spends half of them around the fastest so far, in two rounds.
-enum { FEWEST_TO_CLIMB = 16, CLIMBS = 2 };
+// A timed search of at least this many variants goes in rounds.
+enum { FEWEST_TO_CLIMB = 16 };
 
 Builds full_builds(const Worker *worker, const Plan *plan, Variants variants) {
   Builds builds = screening_builds(worker, plan, variants);
@@ -44,13 +45,39 @@ static bool try_each(const Search *search, Variants variants) {
   return going;
 }
 
+// A race of the leader alone, which tells the later rounds how far it is from the copy.
+static bool time_the_copy(const Search *search) {
+  Attempt *leader, *survivor;
+  if (search->result->copy_us > 0 || leaders(search->result, &leader, 1) == 0 || out_of_time(search)) return true;
+  return run_race(search, &leader, 1, &survivor);
+}
+
+static bool try_in_rounds(Search search, Variants legal) {
+  const SearchOptions *options = search.options;
+  Rounds rounds = rounds_new(search.plan->ranked, legal, search.hints, options->max_variants, options->overtime);
+  while (!out_of_time(&search)) {
+    const Variants next = rounds_next(search.arena, &rounds, search.result);
+    if (next.count == 0) break;
+    search.total = rounds.planned;
+    if (!try_each(&search, next) || !time_the_copy(&search)) return false;
+  }
+  return true;
+}
+
+static bool try_sample(Search search, Variants legal) {
+  const Variants sample = sample_variants(search.arena, legal, search.options->sample, search.worker->settings.seed);
+  search.total = sample.count;
+  return try_each(&search, sample);
+}
+
 static bool try_all(const Search *search) {
-  const bool climbs = search->worker->settings.device.kind == DEVICE_CUDA && search->total >= FEWEST_TO_CLIMB &&
-                      search->total < search->plan->ranked.count;
-  if (!climbs) return try_each(search, shortlist(search->arena, search->plan->ranked, search->total));
-  bool going = try_each(search, opening_variants(search, search->total / 2));
-  for (int left = CLIMBS; going && left > 0; left--)
-    going = try_each(search, around_leaders(search, (search->total - search->result->attempts.count) / left));
+  const SearchOptions *options = search->options;
+  const bool climbs = search->worker->settings.device.kind == DEVICE_CUDA && options->max_variants >= FEWEST_TO_CLIMB;
+  if (!climbs && !options->sample)
+    return try_each(search, shortlist(search->arena, search->plan->ranked, search->total));
+  Arena scratch = {0};
+  const bool going = (options->sample ? try_sample : try_in_rounds)(*search, search_legal_variants(&scratch, search));
+  arena_free(&scratch);
   return going;
 }
 

@@ -17,6 +17,8 @@ typedef struct {
 
 typedef struct {
   int jobs, max_variants;
+  int overtime;        // more variants that a search in rounds may try where the cost model proves wrong
+  int sample;          // if not 0, it tries just so many, drawn from all the legal ones
   int backward_climb;  // more variants that a quick search tries for a backward pass, around the fastest
   double budget;       // seconds; 0 for no limit
   void (*on_progress)(const Plan *plan, int done, int total);

@@ -27,12 +27,11 @@ static inline int fnt_nearest_point(const fnt_routine *routine, int64_t columns,
 
 // How many blocks share the `rows` of each segment. With no fixed grid, each takes its rows once. A fixed grid is
 // shared out among the segments, and is repeated in whole waves where a block's sums would otherwise run too long.
-static inline int64_t fnt_segment_blocks(const fnt_routine *routine, const fnt_point *point, int64_t segments,
-                                         int64_t rows) {
+static inline int64_t fnt_segment_blocks(const fnt_point *point, int has_sums, int64_t segments, int64_t rows) {
   const int64_t turns = fnt_divide_up(rows, point->block_rows);
   if (point->grid == 0 || segments == 0 || rows == 0) return turns;
   const int64_t wave = fnt_larger(point->grid / point->cluster / segments, 1);
-  const int64_t fewest = fnt_sum_count(routine) ? fnt_divide_up(turns, fnt_longest_run) : 1;
+  const int64_t fewest = has_sums ? fnt_divide_up(turns, fnt_longest_run) : 1;
   return fnt_smaller(turns, fnt_divide_up(fewest, wave) * wave);
 }
 
@@ -42,7 +41,9 @@ static inline int fnt_plan_row_grid(const fnt_routine *routine, const int64_t *s
 
   const fnt_point *point = &routine->points[plan->point];
   const int64_t segments = fnt_product(routine, sizes, point->outer), rows = fnt_product(routine, sizes, ~point->outer);
-  const int64_t segment_blocks = fnt_segment_blocks(routine, point, segments, rows), blocks = segments * segment_blocks;
+  const int sums = fnt_sum_count(routine);
+  const int64_t segment_blocks = fnt_segment_blocks(point, sums > 0, segments, rows),
+                blocks = segments * segment_blocks;
   plan->words[fnt_word_rows] = rows;
   plan->words[fnt_word_segment_blocks] = segment_blocks;
   plan->words[fnt_word_blocks] = blocks;
@@ -50,7 +51,7 @@ static inline int fnt_plan_row_grid(const fnt_routine *routine, const int64_t *s
   plan->strided = all_rows >= fnt_most_packed_rows / point->cluster;
   plan->blocks = (unsigned)(fnt_smaller(blocks, fnt_most_blocks / point->cluster) * point->cluster);
   plan->launch_count = 0;
-  plan->workspace_bytes = blocks * fnt_sum_count(routine) * columns * (int64_t)sizeof(float);
+  plan->workspace_bytes = blocks * sums * columns * (int64_t)sizeof(float);
   fnt_allow_for_alignment(plan);
   return 1;
 }

@@ -1,9 +1,9 @@
 // Which variants are tried, and in what order.
 
-#include <glob.h>
-
 #include "../spec/specs.h"
+#include "schedule/grid_model.h"
 #include "schedule/launch.h"
+#include "schedule/model.h"
 #include "schedule/schedules.h"
 #include "schedule/shortlist.h"
 
@@ -144,31 +144,86 @@ TEST(a_variant_reads_back_from_its_text_and_from_nothing_unsound) {
   FOR_EACH(text, unsound) expect_refusal(variant_parse(*text, &parsed, error), "is no variant");
 }
 
-static void expect_small_workspaces(const Task *task) {
+#define MODULATED \
+  "backward=true|weight=null|norm=layer|residual=true|gate=[B,1,D]|scale=[B,1,D]|shift=[B,1,D]|sizes.D=1152"
+#define ROTARY                                                                                                       \
+  "{'shape': [4096, 32, 128], 'dtype': 'bf16', 'inputs': {'x': true, 'w': '[D]', 'c': '[B,1,D]'}, 'formula': ['n = " \
+  "rms_norm(x, 1e-6) * w', 'y = n * c + rotate_half(n)'], 'outputs': {'y': true}, 'backward': ['x', 'w']}"
+
+static fnt_plan planned(const Task *task, const Variant *variant) {
   const Profile profile = profile_of(task);
-  const Variants variants = ranked(*task);
-  for (int i = 0; i < smaller(variants.count, 8); i++) {
-    const fnt_routine table = launcher_routine(arena, &profile, &variants.items[i]);
-    fnt_plan plan = {0};
-    assert_true(fnt_plan_grid(&table, task->sizes.of, &plan));
-    const double share = (double)plan.workspace_bytes / (double)routine_bytes(task_routine(task), &task->sizes);
-    EXPECT(share < 0.05, "%s: %s needs %.1f%%", task_text(arena, task), variant_text(arena, &variants.items[i]),
-           100 * share);
+  const fnt_routine table = launcher_routine(arena, &profile, variant);
+  fnt_plan plan = {0};
+  assert_true(fnt_plan_grid(&table, task->sizes.of, &plan));
+  return plan;
+}
+
+// However large the workspace then is, and however the samples divide among the multiprocessors.
+TEST(short_samples_keep_the_gpu_busy_and_spill_nothing) {
+  static const int sizes[][2] = {{2, 256}, {4, 77}, {8, 256}, {16, 64}, {48, 256}, {70, 256}, {140, 64}};
+  const GpuLimits gpu = gpu_typical(DEFAULT_ARCH);
+  FOR_EACH(size, sizes) {
+    const char *changes = arena_printf(arena, MODULATED "|sizes.B=%d|sizes.T=%d", (*size)[0], (*size)[1]);
+    const Task task = first_task(problem_of(RMS, changes), BACKWARD);
+    const Profile profile = profile_of(&task);
+    const Workload workload = workload_of(&profile, &task.sizes, &gpu);
+    const Variant best = ranked(task).items[0];
+    double terms[TERM_COUNT];
+    variant_terms(&best, &workload, terms);
+    const int blocks = (int)planned(&task, &best).blocks;
+    const double busy = (double)blocks / (double)round_up(blocks, gpu.multiprocessors);
+    EXPECT(terms[TERM_SPILLS] == 0 && busy > 0.5, "%s: %s has %d blocks", task_text(arena, &task),
+           variant_text(arena, &best), blocks);
   }
 }
 
-static void release_paths(void *paths) { globfree(paths); }
+TEST(the_model_counts_the_blocks_that_the_launcher_plans) {
+  const Task task = first_task(problem_of(RMS, MODULATED "|sizes.B=70|sizes.T=33"), BACKWARD);
+  const Profile profile = profile_of(&task);
+  const GpuLimits gpu = gpu_typical(DEFAULT_ARCH);
+  const Workload workload = workload_of(&profile, &task.sizes, &gpu);
+  const Variants legal = legal_variants(arena, &task, &profile, &gpu);
+  for (int i = 0; i < 200; i++) {
+    const Variant *variant = &legal.items[random_below(legal.count)];
+    assert_int_equal(grid_shape(variant, &workload).blocks, planned(&task, variant).blocks);
+  }
+}
 
-TEST(the_best_backward_variants_need_a_workspace_under_a_twentieth_of_their_bytes) {
-  glob_t *paths = NEW(arena, glob_t, 1);
-  EXPECT(glob("tests/bench/workloads/backward/*.json", 0, NULL, paths) == 0, "run this from the repository's root");
-  arena_adopt(arena, paths, release_paths);
-  for (size_t i = 0; i < paths->gl_pathc; i++) {
-    SpecText spec;
-    Problem problem;
-    EXPECT_OK(spec_read_file(arena, paths->gl_pathv[i], &spec, error) &&
-              spec_parse(arena, &spec, (Strings){0}, &problem, error));
-    for (int point = 0; point < problem.points.count; point++)
-      expect_small_workspaces(&(Task){&problem, BACKWARD, problem.points.items[point]});
+TEST(a_rotary_backward_loads_its_tables_ahead_in_one_wave) {
+  const Task task = first_task(problem_of(ROTARY, ""), BACKWARD);
+  const Variant best = ranked(task).items[0];
+  assert_int_equal(best.on[AXIS_LOADS], LOADS_AHEAD);
+  assert_int_equal(planned(&task, &best).blocks, best.on[AXIS_GRID]);
+}
+
+static Effort effort_of(const char *formula) {
+  const Task task = first_task(problem_of(formula_spec(formula), ""), FORWARD);
+  return profile_of(&task).effort;
+}
+
+TEST(arithmetic_is_counted_from_the_table_of_operations) {
+  const Effort plain = effort_of("y = a / sum(a)"), costly = effort_of("y = tanh(a) / sum(tanh(a))");
+  const int tanh = OPERATIONS[OP_TANH].instructions;
+  assert_true(tanh > 1 && costly.once.a_column - plain.once.a_column == tanh);
+  // A streamed row works it out in both rounds, unless it is stashed.
+  assert_true(costly.replayed.a_column - plain.replayed.a_column == 2 * tanh);
+  assert_true(costly.replayed_with_stash.a_column - plain.replayed.a_column <= tanh);
+  assert_true(effort_of("y = a * tanh(sum(a))").row_instructions - effort_of("y = a * sum(a)").row_instructions ==
+              tanh);
+}
+
+TEST(registers_are_counted_from_what_crosses_a_reduction) {
+  static const struct {
+    const char *formula;
+    double carried;
+  } cases[] = {{"y = a + b", 0},
+               {"y = a * sum(a)", 1},
+               {"y = a * w * sum(a)", 1},
+               {"y = a * sum(a) + b", 2},
+               {"y = (a + b + c) * sum(a + b + c)", 1},
+               {"y = (a + b) * sum(a + b) + a", 2}};
+  FOR_EACH(sample, cases) {
+    const double carried = effort_of(sample->formula).carried_registers;
+    EXPECT(carried == sample->carried, "%s carries %g", sample->formula, carried);
   }
 }
