@@ -139,7 +139,8 @@ static const char *sum_text(const Printer *printer, int sum) {
 static const char *assigned(const Printer *printer, const Step *step, const char *expression) {
   const NodeId id = step->node;
   if (step->is_costly)
-    expression = arena_printf(printer->arena, "stashed</*BYTES_BEFORE=*/%d, %s>(io, %s)", step->costly_bytes_before, DTYPES[held_dtype(node_at(printer, id))].cuda, expression);
+    expression = arena_printf(printer->arena, "stashed</*BYTES_BEFORE=*/%d, %s>(io, %s)", step->costly_bytes_before,
+                              DTYPES[held_dtype(node_at(printer, id))].cuda, expression);
   if (node_at(printer, id).span == SPAN_ROW) return arena_printf(printer->arena, "row.v%d = %s", id, expression);
   return arena_printf(printer->arena, "const %s %s = %s", type_of_value(printer->program, id),
                       local_name(printer->arena, id, printer->depth), expression);

@@ -90,7 +90,8 @@ struct Streaming {
         constexpr int ROUND = decltype(round)::value;
         Op::template settle<ROUND>(io, row, totals);
         double wide[TOTALS] = {};
-        if constexpr (K::KEEP > 0) run_steps<ROUND, /*STASHES=*/true>(site, row, totals, wide, partials, index == start);
+        if constexpr (K::KEEP > 0)
+          run_steps<ROUND, /*STASHES=*/true>(site, row, totals, wide, partials, index == start);
         run_steps<ROUND, /*STASHES=*/false>(site, row, totals, wide, partials, index == start);
         RowReducer<K>::template finish<ROUND>(totals, half);
       });
