@@ -51,8 +51,8 @@ static NodeId expand_division(Graph *graph, Node node) {
 // A soft cap, as in tanh(x / 30), has no use for an exact quotient, which would take nearly as long as the tanh.
 static NodeId expand_tanh(Graph *graph, Node node) {
   const Node argument = graph_node(graph, node.args[0]);
-  const bool divides = argument.op == OP_DIV && argument.span == SPAN_COLUMN;
-  const Node cap = divides ? graph_node(graph, argument.args[1]) : argument;
+  if (argument.op != OP_DIV || argument.span != SPAN_COLUMN) return graph_add(graph, node);
+  const Node cap = graph_node(graph, argument.args[1]);
   if (cap.op == OP_CONSTANT && isnormal((float)(1 / cap.constant)))
     node.args[0] = divide_by_reciprocal(graph, argument);
   return graph_add(graph, node);

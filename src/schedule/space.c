@@ -191,10 +191,11 @@ static void keep_one_order(Enumeration *all) {
   Enumeration for_many = enumerate_sorted(all->arena, all->pins, many);
   many.aligned_vector = 1;  // pins may allow only variants that realign
   if (for_many.found.count == 0) for_many = enumerate_sorted(all->arena, all->pins, many);
-  const Variant model = for_many.found.items[0].variant;
+  const Ranked *model = for_many.found.items;
   int kept = 0;
-  for (int i = 0; i < all->found.count; i++) {
-    if (variants_give_same_bits(&all->found.items[i].variant, &model)) all->found.items[kept++] = all->found.items[i];
+  for (int i = 0; model && i < all->found.count; i++) {
+    const Ranked next = all->found.items[i];
+    if (variants_give_same_bits(&next.variant, &model->variant)) all->found.items[kept++] = next;
   }
   all->found.count = kept;
 }

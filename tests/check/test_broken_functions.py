@@ -51,6 +51,13 @@ FUNCTIONS = {
     "floor": ("floor({a} * 3.3)", "ceil(a)", "a"),
     "ceil": ("ceil({a} * 3.3)", "floor(a)", "a"),
     "trunc": ("trunc({a} * 3.3)", "add(trunc(a), 1)", "a"),
+    "round": ("round({a} * 3.3)", "floor(a)", "a"),
+    "sin": ("sin({a})", "cos(a)", "a"),
+    "cos": ("cos({a})", "sin(a)", "1"),
+    "expm1": ("expm1({a})", "exp(a)", "a"),
+    "log1p": ("log1p({a})", "log(a)", "a"),
+    "exp_below": ("exp({a} + x - max({a} + x))", "exp(a)", "exp2(sub(a, b))"),
+    "maximum_number": ("logsumexp({a} + x)", "b"),
 }
 
 # Some of these leave a function's domain, or keep it to one side of a condition, as users' formulas do.
@@ -84,7 +91,7 @@ inline float any_{name}({parameters}) {{ return {choices} {name}({arguments}); }
 """
 PARAMETERS = {
     "a, b, c": ["fma", "fms", "fnma", "times_reciprocal", "where"],
-    "a, b": ["add", "sub", "mul", "divide", "minimum", "maximum"],
+    "a, b": ["add", "sub", "mul", "divide", "minimum", "maximum", "exp_below", "maximum_number"],
 }
 PARAMETERS["a, b"] += ["less", "less_equal", "greater", "greater_equal", "equal", "not_equal"]
 

@@ -17,13 +17,17 @@ static Bytes safetensors_file(const char *header, const void *data, size_t size)
   return (Bytes){file.bytes, file.length};
 }
 
+static const double INT64_LIMIT_OF_JSON = 0x1p53;
+
 // Random bits, after the values that text is most likely to lose.
 static Tensor awkward_tensor(const Problem *problem, const char *name) {
   static const double first[] = {-0.0, NAN, INFINITY, -INFINITY};
   const Tensor tensor = tensor_for(arena, routine_operand(&problem->written, routine_find(&problem->written, name)),
                                    problem->points.items);
-  for (int64_t n = 0; n < tensor_count(&tensor); n++)
-    set_element(&tensor, n, n < COUNT_OF(first) ? first[n] : dtype_decode(tensor.dtype, random_next(&random_state)));
+  for (int64_t n = 0; n < tensor_count(&tensor); n++) {
+    const double value = n < COUNT_OF(first) ? first[n] : dtype_decode(tensor.dtype, random_next(&random_state));
+    set_element(&tensor, n, tensor.dtype == DTYPE_INT64 ? fmod(value, INT64_LIMIT_OF_JSON) : value);
+  }
   return tensor;
 }
 
