@@ -138,7 +138,7 @@ class Heat:
         """Each contestant's outcome."""
         settled = time.time() + SETTLING_SECONDS
         trial, moved = self.trial, self.trial.point.bytes
-        sets = [trial.draw() for _ in range(count_sets(moved))]
+        sets = [*(trial.draw() for _ in range(count_sets(moved) - 1)), trial.draw_to_check()]
         pairs = [draw_copy(moved, DEVICE) for _ in sets]
         expected = trial.expected(sets[-1])
         recordings = {
@@ -147,8 +147,11 @@ class Heat:
         assert torch.equal(*pairs[-1])
         for name, call_of in self.entered.items():
             self.announce(name)
-            recordings[name] = Recording([call_of(tensors) for tensors in sets], moved)
-            if objection := trial.objection(recordings[name].replayed_results(), expected):
+            calls = [call_of(tensors) for tensors in sets]
+            # Such a call is right only the first time.
+            first = getattr(calls[-1], "overwrites_its_input", False) and [each.clone() for each in calls[-1]()]
+            recordings[name] = Recording(calls, moved)
+            if objection := trial.objection(first or recordings[name].replayed_results(), expected):
                 self.outcomes[name] |= {"status": "wrong", "detail": objection}
         self.announce(None)
         time.sleep(max(settled - time.time(), 0))

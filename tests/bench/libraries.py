@@ -1,4 +1,5 @@
 """Liger, cuDNN and Quack, on the formulas that they have one kernel for: a norm, perhaps after a residual add.
+`softmax_libraries.py` has the others.
 
 Each function takes a Trial, and returns one that makes a call from a set. Whatever a model could do to its weights
 once, such as a cast or adding 1 to a scale, is done outside the call. So one batch's modulation counts as a weight.
@@ -7,6 +8,8 @@ once, such as a cast or adding 1 to a scale, is done outside the call. So one ba
 import math
 import re
 from dataclasses import dataclass
+
+from bench.softmax_libraries import is_softmax, liger_loss, liger_softmax, loss_cap, quack_loss, quack_softmax
 
 _PLAIN_NORM = re.compile(
     r"((?P<sum>\w+) = \w+\((?P<addend>\w+) \+ (?P<residual>\w+)\)\n)?"
@@ -44,8 +47,12 @@ class Norm:
 
 
 def plain_norm(trial):
-    found = _PLAIN_NORM.fullmatch("\n".join(trial.point.spec["formula"]))
-    if not found or [each.name for each in trial.outputs] != ["y", *filter(None, [found["sum"]])]:
+    found = _PLAIN_NORM.fullmatch(trial.formula)
+    if (
+        not found
+        or "over" in trial.point.spec
+        or [each.name for each in trial.outputs] != ["y", *filter(None, [found["sum"]])]
+    ):
         raise NoSuchOp
     affine = [each for each in trial.inputs if each.name in (found["weight"], found["bias"])]
     if any(math.prod(trial.shape(each)[:-1]) > 1 for each in affine) or found["sum"] not in (None, found["x"]):
@@ -71,6 +78,10 @@ def _through_autograd(trial, norm, function):
 
 
 def liger(trial):
+    if is_softmax(trial):
+        return liger_softmax(trial)
+    if loss_cap(trial) is not None:
+        return liger_loss(trial)
     norm = plain_norm(trial)
     from liger_kernel import ops
     from liger_kernel.ops.utils import calculate_settings
@@ -92,6 +103,10 @@ def liger(trial):
 
 
 def quack(trial):
+    if is_softmax(trial):
+        return quack_softmax(trial)
+    if loss_cap(trial) == 0:
+        return quack_loss(trial)
     norm = plain_norm(trial)
     from quack.rmsnorm import layernorm_bwd, layernorm_fwd, rmsnorm
 

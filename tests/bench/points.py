@@ -8,7 +8,9 @@ from pathlib import Path
 from support import PROGRAM
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
-KINDS = "forward", "quant", "formula", "backward"
+KINDS = "forward", "quant", "formula", "backward", "everyday", "spatial", "serving", "training"
+# In the others, an op that trains stands for its backward pass alone.
+KINDS_WITH_BOTH_PASSES = "spatial", "training"
 LARGE_BYTES = 50e6  # below this, latency and not bandwidth decides
 
 
@@ -31,7 +33,8 @@ class Point:
 
     @property
     def label(self):
-        return f"{self.spec['name']} {sizes_text(self.sizes)}"
+        is_one_of_two = self.is_backward and self.path.parent.name in KINDS_WITH_BOTH_PASSES
+        return f"{self.spec['name']}{'_backward' * is_one_of_two} {sizes_text(self.sizes)}"
 
     @property
     def arguments(self):
@@ -40,7 +43,7 @@ class Point:
 
     def result(self, *command):
         """The result of a command such as `search`, for the pass that is timed."""
-        return fntune(*command, *self.arguments)["results"][-1]
+        return fntune(*command, *self.arguments)["results"][int(self.is_backward)]
 
 
 def find_specs(paths):
@@ -48,8 +51,10 @@ def find_specs(paths):
     return [spec for path in paths for spec in (sorted(path.rglob("*.json")) if path.is_dir() else [path])]
 
 
-def timed_results(results):
-    """Of an op that has a backward pass, only that is timed."""
+def timed_results(results, kind):
+    """`kind` is the name of their specs' folder."""
+    if kind in KINDS_WITH_BOTH_PASSES:
+        return results
     trained = {result["name"] for result in results if result["pass"] == "backward"}
     return [result for result in results if result["pass"] == "backward" or result["name"] not in trained]
 
@@ -58,6 +63,6 @@ def find_points(paths):
     points = []
     for path in find_specs(paths):
         shown = fntune("show", path, "--device", "emulator")
-        for result in timed_results(shown["results"]):
+        for result in timed_results(shown["results"], path.parent.name):
             points.append(Point(path, shown["spec"], result["sizes"], result["pass"] == "backward", result["bytes"]))
     return points

@@ -21,13 +21,18 @@ GROUPS = [
     [WORKLOADS / "forward"],
     [WORKLOADS / "quant", WORKLOADS / "formula"],
     [WORKLOADS / "backward"],
+    [WORKLOADS / "everyday"],
     [WORKLOADS / "spatial"],
+    [WORKLOADS / "serving"],
+    [WORKLOADS / "training"],
     [WORKLOADS.with_name("other_shapes")],
 ]
 POINT_HEADINGS = ["workload", "sizes", "winner", "MB", "copy µs", "fntune µs", "share of copy", "search s"]
 MEAN_HEADINGS = ["set", "GPU", "points", "geometric mean", "least"]
 # These two sets also have a mean together.
 INFERENCE, INFERENCE_SETS = "Forward, quant and formula", {"Forward", "Quant and formula"}
+# Its mean is of the backward passes, however small.
+EVERYDAY = "Everyday"
 
 
 def share(result):
@@ -38,19 +43,21 @@ def is_large(result):
     return result["bytes"] >= LARGE_BYTES
 
 
-def label(result):
-    is_one_of_two = is_spatial(result) and result["pass"] == "backward"
+def is_backward(result):
+    return result["pass"] == "backward"
+
+
+def label(result, results):
+    is_one_of_two = is_backward(result) and any(
+        (other["name"], other["pass"]) == (result["name"], "forward") for other in results
+    )
     return result["name"] + " backward" * is_one_of_two + " †" * (not is_large(result))
 
 
-def is_spatial(result):
-    return "lanes=" in result["variant"]
-
-
-def points_table(results):
+def points_table(results, among=None):
     rows = [
         [
-            label(result),
+            label(result, among or results),
             sizes_text(result["sizes"]),
             result["variant"],
             f"{result['bytes'] / 1e6:.4g}",
@@ -65,7 +72,8 @@ def points_table(results):
 
 
 def mean_row(title, results):
-    shares = [share(result) for result in results if is_large(result)]
+    counts = is_backward if title == EVERYDAY else is_large
+    shares = [share(result) for result in results if counts(result)]
     figures = [f"{figure(shares):.3f}" if shares else "" for figure in (statistics.geometric_mean, min)]
     return [title, results[0]["device"], str(len(shares)), *figures]
 
@@ -95,7 +103,7 @@ def main():
             results = fntune("search", *find_specs(group), "--device", "cuda", "--db", database)["results"]
             with open(options.results, "a") as file:
                 file.writelines(json.dumps({"table": title, **result}) + "\n" for result in results)
-            timed = results if all(map(is_spatial, results)) else timed_results(results)
+            timed = timed_results(results, group[0].name if group[0].is_dir() else group[0].parent.name)
             print(points_table(timed), manual.table(MEAN_HEADINGS, 2, [mean_row(title, timed)]), "", sep="\n\n")
             sys.stdout.flush()
             if group in GROUPS:

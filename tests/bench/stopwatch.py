@@ -36,7 +36,7 @@ class Recording:
     def replayed_results(self):
         """The last call's, as the graph itself writes them: a kernel that escaped the capture leaves zeros."""
         for result in self.results[-1]:
-            result.zero_()
+            (result.view(torch.uint8) if result.itemsize == 1 else result).zero_()
         self.graph.replay()
         return self.results[-1]
 

@@ -10,7 +10,7 @@ H100 = "NVIDIA H100 80GB HBM3"
 
 
 def result(device, us, size=LARGE_BYTES):
-    names = {"name": "made_up", "sizes": {"M": 8, "D": 16}, "variant": "resident", "device": device}
+    names = {"name": "made_up", "sizes": {"M": 8, "D": 16}, "variant": "resident", "device": device, "pass": "forward"}
     return names | {"bytes": size, "us": us, "copy_us": 10.0, "cached": False, "seconds": 2.0}
 
 

@@ -12,32 +12,54 @@ from python.exported import HAS_TORCH, torch
 if HAS_TORCH:
     from bench.libraries import NoSuchOp, plain_norm
     from bench.natural import natural_function, natural_source
+    from bench.softmax_libraries import is_softmax, loss_cap
     from bench.trial import Trial, export_op
 
 
 @unittest.skipUnless(HAS_TORCH, "PyTorch is not installed")
 class Contestants(support.Case):
     def trial(self, path):
-        """With few rows."""
-        point = find_points([path])[0]
-        *leading, last = point.sizes
-        sizes = {dim: min(point.sizes[dim], 3) for dim in leading} | {last: point.sizes[last]}
+        """Its last point, with few rows."""
+        point = find_points([path])[-1]
+        fixed = "C" if "over" in point.spec else "D"
+        sizes = {dim: size if dim == fixed else min(size, 5 if dim in "PS" else 3) for dim, size in point.sizes.items()}
         point = dataclasses.replace(point, sizes=sizes)
         torch.manual_seed(0)
         return Trial(point, export_op(point, "cpu", self.folder, "--db", self.folder / "none.db"), "cpu")
 
     def test_the_op_and_the_natural_function_agree_on_every_spec(self):
-        without_peers = {*WORKLOADS.glob("spatial/*"), *WORKLOADS.glob("serving/*")}
-        for path in sorted(set(WORKLOADS.parent.rglob("*.json")) - without_peers):
+        for path in sorted(WORKLOADS.parent.rglob("*.json")):
             with self.subTest(path.stem):
                 trial = self.trial(path)
-                tensors = trial.draw()
+                tensors = trial.draw_to_check()
+                expected = trial.expected(tensors)
                 for function in trial.op, natural_function(trial.point.spec):
-                    self.assertIsNone(trial.objection(trial.call_of(function, tensors)(), trial.expected(tensors)))
+                    own = {name: tensor.clone() for name, tensor in tensors.items()}
+                    self.assertIsNone(trial.objection(trial.call_of(function, own)(), expected))
 
     def test_a_norm_is_given_its_weight_and_bias(self):
         source = natural_source(find_points([WORKLOADS / "backward/layer_train.json"])[0].spec)
         self.assertIn("layer_norm(x, 1e-05, weight, bias)", source)
+        source = natural_source(find_points([WORKLOADS / "spatial/vae_group_norm.json"])[0].spec)
+        self.assertIn("layer_norm(x, 1e-06, weight, bias)", source)
+
+    def test_both_passes_of_a_spatial_op_are_points(self):
+        points = find_points([WORKLOADS / "spatial/unet_group_norm.json"])
+        self.assertEqual([point.label.split()[0] for point in points], ["unet_group_norm", "unet_group_norm_backward"])
+        self.assertEqual(
+            [point.result("show", "--device", "emulator")["pass"] for point in points], ["forward", "backward"]
+        )
+
+    def test_wrong_codes_scales_and_masks_are_refused(self):
+        trial = self.trial(WORKLOADS / "serving/rms_mxfp4.json")
+        tensors = trial.draw()
+        (y, y_scale), expected = trial.call_of(trial.op, tensors)(), trial.expected(tensors)
+        doubled = (y_scale.view(torch.uint8) + 1).view(y_scale.dtype)
+        for wrong in (y >> 4 | y << 4, y_scale), (y, doubled):
+            self.assertIn("a row of y is off", trial.objection(wrong, expected))
+        trial = self.trial(WORKLOADS / "training/dropout_add_layer.json")
+        expected = trial.expected(trial.draw_to_check())
+        self.assertIn("0.0% of grad_x is dropped", trial.objection([each.bfloat16() for each in expected], expected))
 
     def test_wrong_results_are_refused(self):
         trial = self.trial(WORKLOADS / "forward/rms.json")
@@ -56,6 +78,10 @@ class Contestants(support.Case):
         self.assertEqual(plain_norm(self.trial(WORKLOADS / "backward/add_rms_train.json")).residual, "residual")
         for name in "forward/flux_gated_adaln", "quant/layer_int8_static", "formula/silu_gated_rms":
             self.assertRaises(NoSuchOp, plain_norm, self.trial(WORKLOADS / f"{name}.json"))
+        names = "row_softmax", "cross_entropy", "capped_cross_entropy", "dropout_add_layer"
+        trials = [self.trial(WORKLOADS / "training" / f"{name}.json") for name in names]
+        self.assertEqual([is_softmax(trial) for trial in trials], [True, False, False, False])
+        self.assertEqual([loss_cap(trial) for trial in trials], [None, 0, 30, None])
 
 
 class Report(support.Case):
