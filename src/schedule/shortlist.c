@@ -6,7 +6,7 @@
 #include "schedule/neighbours.h"
 
 // A variant's family is its schedule, its copy, and whether it has a cluster. Its kind is also its `loads`, and whether
-// it has stages.
+// it has stages or keeps values.
 enum { FAMILIES = SCHEDULE_COUNT * COPY_COUNT * 2, KINDS = FAMILIES * LOADS_COUNT * 2 };
 // A survey has at least this share of unexplored variants, and starts looking for them among this many of the best.
 enum { UNEXPLORED_ONE_IN = 4, SHORTEST_STRETCH = 64 };
@@ -52,7 +52,7 @@ Variants shortlist(Arena *arena, Variants ranked, int count) {
 
 int variant_kind(const Variant *variant) {
   const int *on = variant->on;
-  return (by_family(variant) * LOADS_COUNT + on[AXIS_LOADS]) * 2 + (on[AXIS_STAGES] > 0);
+  return (by_family(variant) * LOADS_COUNT + on[AXIS_LOADS]) * 2 + (on[AXIS_STAGES] > 0 || on[AXIS_KEEP] > 0);
 }
 
 // Further than this from all that were tried, a variant says something new.
