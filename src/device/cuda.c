@@ -131,6 +131,8 @@ static bool launch(const Launch *call, Error *error) {
     return false;
   }
   void *arguments[] = {(void *)call->argument};
+  int version = 0;
+  driver.version(&version);
   // CUlaunchAttribute and CUlaunchConfig.
   struct {
     int id;
@@ -145,7 +147,7 @@ static bool launch(const Launch *call, Error *error) {
               .shared_bytes = call->shared_bytes,
               .stream = stream,
               .attributes = &early,
-              .attribute_count = call->dependent ? 1 : 0};
+              .attribute_count = call->dependent && version >= fnt_first_driver_to_overlap ? 1 : 0};
   return driver_check(driver.launch_configured(&config, call->kernel, arguments, NULL), "launching a kernel", error);
 }
 

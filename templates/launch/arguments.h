@@ -59,3 +59,6 @@ enum { fnt_slab_sum_batch = 2 };
 enum { fnt_clear_threads = 256 };
 // A kernel that needs more must ask for it by an attribute.
 enum { fnt_shared_bytes_without_opt_in = 48 << 10 };
+
+// As cuDriverGetVersion counts. An older driver cannot put a dependent launch in a graph, so it gets an ordinary one.
+enum { fnt_first_driver_to_overlap = 12030 };

@@ -59,6 +59,8 @@ static inline CUresult fnt_launch_one(fnt_image *image, const fnt_launch *launch
   if (status == CUDA_SUCCESS && launch->shared_bytes > fnt_shared_bytes_without_opt_in) {
     status = cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, launch->shared_bytes);
   }
+  int driver = 0;
+  if (status == CUDA_SUCCESS && launch->dependent) status = cuDriverGetVersion(&driver);
   if (status != CUDA_SUCCESS) return status;
   CUlaunchAttribute early;
   memset(&early, 0, sizeof early);
@@ -73,7 +75,7 @@ static inline CUresult fnt_launch_one(fnt_image *image, const fnt_launch *launch
   config.hStream = stream;
   config.attrs = &early;
   // Code built for an older GPU does not wait for the kernel ahead.
-  config.numAttrs = launch->dependent && image->arch >= 90 ? 1 : 0;
+  config.numAttrs = launch->dependent && image->arch >= 90 && driver >= fnt_first_driver_to_overlap ? 1 : 0;
   return cuLaunchKernelEx(&config, function, &argument, 0);
 }
 

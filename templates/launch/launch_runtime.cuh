@@ -15,6 +15,8 @@ static inline cudaError_t fnt_launch_one(const void *kernel, const fnt_launch *l
   cudaFuncAttributes built = {};
   const bool depends_on_build = launch->dependent || launch->gpus != fnt_any_gpu;
   if (depends_on_build && status == cudaSuccess) status = cudaFuncGetAttributes(&built, kernel);
+  int driver = 0;
+  if (launch->dependent && status == cudaSuccess) status = cudaDriverGetVersion(&driver);
   if (status != cudaSuccess || !fnt_launch_applies(launch, built.ptxVersion >= 90)) return status;
   cudaLaunchAttribute early = {};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
@@ -25,7 +27,7 @@ static inline cudaError_t fnt_launch_one(const void *kernel, const fnt_launch *l
   config.dynamicSmemBytes = (size_t)launch->shared_bytes;
   config.stream = stream;
   config.attrs = &early;
-  config.numAttrs = launch->dependent && built.ptxVersion >= 90 ? 1 : 0;
+  config.numAttrs = launch->dependent && built.ptxVersion >= 90 && driver >= fnt_first_driver_to_overlap ? 1 : 0;
   return cudaLaunchKernelExC(&config, kernel, &argument);
 }
 
