@@ -8,6 +8,7 @@
 #include "schedule/grid_model.h"
 #include "schedule/launch.h"
 #include "schedule/occupancy.h"
+#include "schedule/registers.h"
 #include "schedule/schedules.h"
 #include "schedule/slab_model.h"
 #include "schedule/thread_effort.h"

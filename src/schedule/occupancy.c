@@ -2,10 +2,11 @@
 
 #include "base/integers.h"
 #include "schedule/launch.h"
+#include "schedule/registers.h"
 #include "schedule/schedules.h"
 
-// As in the toolkit's cuda_occupancy.h. A warp takes its registers from one of a multiprocessor's four partitions.
-enum { PARTITIONS = 4, WARP_REGISTER_UNIT = 256, SHARED_UNIT = 128, RESERVED_SHARED_BYTES = 1024 };
+// As in the toolkit's cuda_occupancy.h.
+enum { SHARED_UNIT = 128, RESERVED_SHARED_BYTES = 1024 };
 
 // On one multiprocessor, from the same file.
 static int most_blocks(int arch) {
@@ -26,7 +27,8 @@ int blocks_per_sm(const Variant *variant, const Profile *profile, const GpuLimit
   const int64_t warps = divide_up(variant_block_threads(variant), WARP_THREADS),
                 warp_registers = round_up(larger(registers, 1) * WARP_THREADS, WARP_REGISTER_UNIT),
                 shared_bytes = round_up(variant_shared_bytes(variant, profile) + RESERVED_SHARED_BYTES, SHARED_UNIT);
-  const int64_t by_registers = MULTIPROCESSOR_REGISTERS / PARTITIONS / warp_registers * PARTITIONS / warps,
+  const int64_t by_registers =
+                    MULTIPROCESSOR_REGISTERS / REGISTER_PARTITIONS / warp_registers * REGISTER_PARTITIONS / warps,
                 by_threads = gpu->resident_threads / WARP_THREADS / warps,
                 by_shared = (gpu->shared_bytes + RESERVED_SHARED_BYTES) / shared_bytes;
   return (int)smaller(smaller(by_registers, by_threads), smaller(by_shared, most_blocks(gpu->arch)));
@@ -36,10 +38,4 @@ int running_blocks(const Variant *variant, const Profile *profile, const Sizes *
                    int registers) {
   return (int)smaller(blocks_per_sm(variant, profile, gpu, registers),
                       divide_up(grid_blocks(variant, profile, sizes), gpu->multiprocessors));
-}
-
-int register_limit(int block_threads, int blocks) {
-  const int64_t warps = round_up(blocks * divide_up(block_threads, WARP_THREADS), PARTITIONS);
-  const int64_t warp_registers = MULTIPROCESSOR_REGISTERS / warps / WARP_REGISTER_UNIT * WARP_REGISTER_UNIT;
-  return (int)smaller(warp_registers / WARP_THREADS, MAX_THREAD_REGISTERS);
 }

@@ -9,5 +9,3 @@ int blocks_per_sm(const Variant *variant, const Profile *profile, const GpuLimit
 // The same, but never more than the grid has to give each one.
 int running_blocks(const Variant *variant, const Profile *profile, const Sizes *sizes, const GpuLimits *gpu,
                    int registers);
-// The most that each thread may have, if so many blocks are to fit on one multiprocessor.
-int register_limit(int block_threads, int blocks);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/integers.h"
-#include "schedule/occupancy.h"
+#include "schedule/registers.h"
 #include "schedule/slab.h"
 
 // For a routine that streams nothing.

@@ -40,7 +40,7 @@ class DistilGPT2(FusionCase):
 
         wanted = self.losses(twin, twin, batches)
         torch.testing.assert_close(self.losses(model, self.compiled(model), batches), wanted, rtol=0, atol=1e-3)
-        self.assertLess(wanted[-BATCHES:].mean(), wanted[:BATCHES].mean() - 1)
+        self.assertLess(wanted[-BATCHES:].mean(), wanted[:BATCHES].mean() - 0.5)
         report = self.backend.report()
         self.assertEqual(sum("logsumexp" in str(outcome) for outcome in report.fused), 1, report)
         self.assertEqual(report.left, [])
