@@ -27,6 +27,7 @@ LIBRARY_OBJECTS := $(filter-out $(BUILD)/objects/src/cli/%,$(OBJECTS))
 UNIT_SOURCES := $(sort $(wildcard tests/*/test_*.c))
 UNIT_TESTS := $(foreach source,$(UNIT_SOURCES),$(BUILD)/$(notdir $(source:.c=)))
 FUZZER := tests/fuzz/fuzzer.c
+IDLE_NVRTC := tests/compile/idle_nvrtc.c
 SANITISED := build/sanitised
 SANITISERS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
@@ -102,7 +103,10 @@ demo: all
 
 unit-tests: $(UNIT_TESTS)
 
-test-programs: all
+$(BUILD)/idle_nvrtc.so: $(IDLE_NVRTC)
+	@$(CC) -std=c11 $(WARNINGS) -fPIC -shared $< -o $@
+
+test-programs: all $(BUILD)/idle_nvrtc.so
 	@$(MAKE) BUILD=$(SANITISED) CFLAGS='$(SANITISERS)' all unit-tests
 	@ln -sfn ../deps $(SANITISED)/deps
 
@@ -136,7 +140,7 @@ lint: lint-python lint-c
 
 lint-c: all
 	clang-format --dry-run --Werror $(FORMATTED)
-	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) $(FUZZER) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS) $(ANALYSIS)'
+	printf '%s\n' $(SOURCES) $(TORCH_LAUNCHER) $(UNIT_SOURCES) $(FUZZER) $(IDLE_NVRTC) | xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$0" -- $(PROJECT_FLAGS) $(ANALYSIS)'
 	clang-tidy --quiet --checks=-bugprone-implicit-widening-of-multiplication-result,-bugprone-narrowing-conversions \
 		tests/kernel/templates.cpp -- -std=c++17
 

@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("FNTUNE_SHARED", ROOT.parent / "shared"))
 PROGRAM = Path(os.environ.get("FNTUNE", ROOT / "build" / "fntune"))
 SANITISED = ROOT / "build" / "sanitised" / "fntune"
+IDLE_NVRTC = ROOT / "build" / "idle_nvrtc.so"
 
 
 def template(name):
@@ -54,6 +55,8 @@ def alone(test):
 class Case(unittest.TestCase):
     device = "emulator"
     program = PROGRAM
+    # Cubins take half of an emulated check's time, and are never run. Unset it where other tests compile the like.
+    wants_cubins = True
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory(prefix="fntune-test-")
@@ -62,6 +65,12 @@ class Case(unittest.TestCase):
         # With no shipped winners, unless a test asks for them by removing the variable.
         self.environment = {"FNTUNE_CACHE": str(ROOT / "build" / "cache"), "FNTUNE_SHIPPED": os.devnull, **os.environ}
         self.environment.pop("FNTUNE_DB", None)
+        if not self.wants_cubins:
+            self.go_without_cubins()
+
+    def go_without_cubins(self):
+        if self.device == "emulator" and IDLE_NVRTC.exists():
+            self.environment["FNTUNE_NVRTC"] = str(IDLE_NVRTC)
 
     def write(self, name, content):
         """Saves text, bytes or a JSON value in the scratch folder."""

@@ -37,6 +37,8 @@ PLAIN_CHAINS = {
 
 
 class BlindSpotCase(support.Case):
+    wants_cubins = False
+
     def check(self, inputs, steps, outputs=None, status=0, **keys):
         """The results, and what was printed beside them."""
         spec = {"shape": "[M,D]", "sizes": {"M": 4, "D": 64}, "dtype": "bf16", "inputs": inputs, **keys}

@@ -125,6 +125,8 @@ def random_spec(draw, functions):
 
 
 class BrokenFunctions(support.Case):
+    wants_cubins = False
+
     def check(self, mutant):
         self.environment["MUTANT"] = str(mutant)
         command = [self.program, "check", "op.json", "--device", "emulator", "--json", "--variant", VARIANT]

@@ -35,6 +35,8 @@ class Failure(CheckCase):
 
 
 class Report(CheckCase):
+    wants_cubins = True
+
     def test_the_seed_changes_the_data(self):
         self.change_template(*faults.stores_bits(faults.BF16_NAN))
         arguments = "check", self.spec(), "--variant", TWO_WARPS, "--seed"
@@ -51,6 +53,8 @@ class Report(CheckCase):
 
 
 class CompileOnly(CheckCase):
+    wants_cubins = True
+
     def test_an_fp8_output_compiles_for_old_and_new_gpus_with_no_device(self):
         self.environment["CXX"] = "/no/such/compiler"
         spec = self.spec(quant={"dtype": "fp8_e4m3", "per": "token"})

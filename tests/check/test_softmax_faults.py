@@ -32,6 +32,8 @@ FAULTS = {
 
 @support.on_each_device
 class Faults(support.Case):
+    wants_cubins = False
+
     def verdict(self, status):
         return self.results("check", self.write("loss.json", LOSS), "--variant", VARIANT, status=status)[0]
 

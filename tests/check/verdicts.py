@@ -4,6 +4,8 @@ from tune.tiny import TWO_WARPS, TinyCase
 
 
 class CheckCase(TinyCase):
+    wants_cubins = False
+
     def verdict(self, status, variant, changes):
         """That of the last pass."""
         return self.results("check", self.spec(**changes), "--variant", variant, status=status)[-1]

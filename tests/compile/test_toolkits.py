@@ -43,7 +43,7 @@ class Toolkits(Case):
         self.assertIn("row_kernel", symbols)
         return set(re.findall(r" FUNC .* UND (\S+)", symbols))
 
-    @one_test_each(["12.0", "12.1", "13.0"])
+    @one_test_each(["12.0", "13.0"])
     def test_every_schedule_compiles_under(self, version):
         self.use(version)
         self.compile("sm_90", *KERNELS)

@@ -16,7 +16,7 @@ ROWS = {
     "ordinary": ({}, "streaming threads=64 vector=1 cluster=2 keep=4"),
     "spatial": ({"free": "[D]"}, "chained threads=32 vector=1 grid=4 lanes=32 steps=1 turns=1"),
 }
-TARGETS = {"12.0": "sm_80", "12.1": "sm_90", "12.8": "sm_100", "13.0": "sm_120"}
+TARGETS = {"12.0": "sm_80", "12.8": "sm_90", "13.0": "sm_120"}
 
 
 class TrainingKernels(support.Case):

@@ -66,6 +66,11 @@ class HeaderCase(support.Case):
     nvcc_flags = ()
     max_variants = 1
 
+    @property
+    def wants_cubins(self):
+        """nvcc compiles a source header's kernels."""
+        return self.cubin
+
     def export(self, spec, *options, stem=None):
         """Searches the spec and writes STEM.h. Returns the search's results."""
         stem = stem or spec["name"]

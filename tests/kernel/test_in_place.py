@@ -24,6 +24,8 @@ def overwriting(formula, columns):
 
 @support.on_each_device
 class InPlace(ValueCase):
+    wants_cubins = False
+
     @one_test_each(FORMULAS)
     def test_with(self, name):
         spec = overwriting(FORMULAS[name], 1200)

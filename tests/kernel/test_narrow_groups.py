@@ -43,6 +43,8 @@ def drawn(generator, span, count, backward):
 
 @support.on_each_device
 class NarrowGroups(ValueCase):
+    wants_cubins = False
+
     @one_test_each(CASES)
     def test_passes_in(self, name):
         variant, count = CASES[name]

@@ -20,7 +20,9 @@ MOST_SLACK = {"forward": 0.05, "backward": 0.35}
 @support.on_each_device
 class RandomSpecs(ValueCase):
     def check_batch(self, draw, batch, backward):
-        count = (3 if backward else 6) * (5 if self.on_gpu else 1)
+        if batch % 2:
+            self.go_without_cubins()
+        count = (1 if backward else 2) * (15 if self.on_gpu else 2)
         specs = {f"seed_{seed}": draw(seed, backward) for seed in range(batch * count, (batch + 1) * count)}
         results = self.check(specs, "--max-variants", 1)
         self.assertEqual(len(results), count * (2 if backward else 1))

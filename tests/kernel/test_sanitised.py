@@ -10,6 +10,7 @@ SPEC = {"shape": [2, 3, 72], "dtype": "bf16", "norm": "layer", "affine": True, "
 
 @unittest.skipUnless(support.SANITISED.exists(), "the sanitised program is not built")
 class Sanitised(ValueCase):
+    wants_cubins = False
     program = support.SANITISED
 
     def schedules_passed(self, spec, direction):

@@ -39,6 +39,8 @@ def spec_of(chain, columns):
 
 @support.on_each_device
 class Stash(ValueCase):
+    wants_cubins = False
+
     @one_test_each(CASES)
     def test_the_check_passes_and_the_bits_are_the_same_with(self, case):
         chain, columns, variant, kept = CASES[case]

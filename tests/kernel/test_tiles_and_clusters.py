@@ -82,6 +82,7 @@ class OnOtherGpus(TileCase):
 
 
 class EmulatorSees(TileCase):
+    wants_cubins = False
     FAULTS = {
         "no_wait_for_a_copy": ("bulk_streaming", "streaming.cuh", "Bulk<K>::await(0, 0);", ""),
         "a_wait_for_the_wrong_phase": ("bulk_ring", "persistent.cuh", "phase += stage == 0;", ""),

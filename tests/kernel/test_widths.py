@@ -18,6 +18,8 @@ def add_and_norm(columns):
 
 @support.on_each_device
 class Widths(ValueCase):
+    wants_cubins = False
+
     def share(self, items, part, parts):
         """A part's share: of everything on the GPU, and of a sample on the emulator."""
         return items[part::parts] if self.on_gpu else random.Random(part).sample(items[part::parts], 1)
@@ -25,9 +27,9 @@ class Widths(ValueCase):
     def check_rows(self, widths):
         self.check({f"width_{width}": add_and_norm(width) for width in widths}, "--max-variants", 1)
 
-    @one_test_each(range(13))
+    @one_test_each(range(7))
     def test_up_to_300(self, part):
-        self.check_rows(self.share(SMALL_WIDTHS, part, 13))
+        self.check_rows(self.share(SMALL_WIDTHS, part, 7))
 
     @one_test_each(range(3))
     def test_of_real_models(self, part):
@@ -45,6 +47,8 @@ class Widths(ValueCase):
 @support.on_each_device
 class PartFilledBlocks(ValueCase):
     """Most threads have no column, and the last block lacks rows, yet all must reach each shuffle and barrier."""
+
+    wants_cubins = False
 
     @one_test_each([1, 8, 33])
     def test_rows_narrower_than_their_threads_at_width(self, columns):

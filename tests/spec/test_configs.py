@@ -23,6 +23,8 @@ class Descriptions(ValueCase):
 
 @support.on_each_device
 class Kernels(ValueCase):
+    wants_cubins = False
+
     @one_test_each(range(PARTS))
     def test_pass_check(self, part):
         """Every point of every config on the GPU; on the emulator, a sample."""
