@@ -38,6 +38,8 @@ CASES = {
 
 @support.on_each_device
 class Masks(ValueCase):
+    wants_cubins = False
+
     def assert_dropped_by(self, output, kept, label):
         self.assert_close(output.values, [4 * each for each in kept], label, rtol=1e-6)
 

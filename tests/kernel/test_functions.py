@@ -127,6 +127,8 @@ def value_if_defined(function, x):
 
 @support.on_each_device
 class Functions(ValueCase):
+    wants_cubins = False
+
     def evaluate(self, expressions, values):
         outputs = self.outputs(spec_of(expressions), as_file(values)).values()
         return {text: output.values[: len(values)] for text, output in zip(expressions, outputs, strict=True)}

@@ -36,6 +36,8 @@ PLANTED = {
 
 @on_each_device
 class Chains(Case):
+    wants_cubins = False
+
     def check(self, spec, variant):
         results = self.results("check", self.write("spec.json", spec), "--variant", variant)
         self.assertEqual({result["outcome"] for result in results}, {"passed"})
@@ -50,6 +52,8 @@ class Chains(Case):
 
 class Faults(Case):
     """The emulator runs one block at a time, so it shows a wait that a busy GPU would never end."""
+
+    wants_cubins = False
 
     @one_test_each(list(PLANTED))
     def test_the_check_fails(self, fault):

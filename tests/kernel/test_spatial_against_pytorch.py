@@ -73,6 +73,8 @@ class Reference(SpatialCase):
 
 @support.on_each_device
 class Kernels(SpatialCase):
+    wants_cubins = False
+
     def seeds(self, batch):
         count = 8 if self.on_gpu else 1
         return range(batch * count, (batch + 1) * count)

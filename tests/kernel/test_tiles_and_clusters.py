@@ -51,6 +51,8 @@ class TileCase(ValueCase):
 
 @support.on_each_device
 class TilesAndClusters(TileCase):
+    wants_cubins = False
+
     @one_test_each(CASES)
     def test_passes_with(self, name):
         self.assert_passes(name)
