@@ -12,12 +12,12 @@ F = torch and torch.nn.functional
 SHARE = 0.25
 
 
-def post_norm(x, residual, weight, drop=None):
-    return F.layer_norm((drop or dropout)(x) + residual, weight.shape, weight)
-
-
 def dropout(x):
     return F.dropout(x, SHARE)
+
+
+def post_norm(x, residual, weight, drop=dropout):
+    return F.layer_norm(drop(x) + residual, weight.shape, weight)
 
 
 def outputs_and_gradients(function, *inputs):

@@ -144,9 +144,9 @@ def _respell(node: Node, loss: _Loss) -> None:
         logits = source_of(logits)
     leading = enumerate(example(logits).shape[:-1])
     shape = [*[size if isinstance(size, int) else insert("size", logits, dim) for dim, size in leading], 1]
-    labels = insert(
-        markers.checked_labels, insert("reshape", loss.labels, shape), fixed_width(logits), loss.ignore_index
-    )
+    # Some versions of PyTorch state a reshape's sizes as quotients, which hide that they are those of the logits.
+    by_row = insert("expand", insert("reshape", loss.labels, shape), shape)
+    labels = insert(markers.checked_labels, by_row, fixed_width(logits), loss.ignore_index)
     losses = insert(markers.cross_entropy_of_rows, logits, labels, loss.smoothing)
     result = insert("reshape_as", losses, loss.labels) if loss.reduction == "none" else insert("sum", losses)
     if loss.reduction == "mean":

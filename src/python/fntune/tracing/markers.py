@@ -32,9 +32,13 @@ def checked_indexes(indexes: torch.Tensor, table: torch.Tensor, counts_from_end:
     It is a look-up itself, so an index out of range fails as it would have, and on the device. Inductor makes it one
     small kernel, with no range in memory.
     """
-    numbers = torch.arange(table.size(0), dtype=torch.int32, device=indexes.device)
-    flat = indexes.reshape(-1)
-    return (numbers[flat] if counts_from_end else numbers.gather(0, flat.long())).view_as(indexes)
+    return _in_range(indexes, table.size(0), counts_from_end)
+
+
+def _in_range(indexes: torch.Tensor, count: int, counts_from_end: bool) -> torch.Tensor:
+    # Some versions of Inductor let even a gather count from the end.
+    named = indexes if counts_from_end else indexes.masked_fill(indexes < 0, count)
+    return torch.arange(count, dtype=torch.int32, device=indexes.device)[named]
 
 
 def look_up(table: torch.Tensor, rows: torch.Tensor, repeats: int) -> torch.Tensor:
@@ -45,11 +49,8 @@ def look_up(table: torch.Tensor, rows: torch.Tensor, repeats: int) -> torch.Tens
 def checked_labels(labels: torch.Tensor, classes: int, ignore_index: int) -> torch.Tensor:
     """In int32, and negative where they are ignored. Any other that is out of range fails, as in `checked_indexes`."""
     is_ignored = labels == ignore_index
-    numbers = torch.arange(classes, dtype=torch.int32, device=labels.device)
-    return (
-        numbers.gather(0, labels.masked_fill(is_ignored, 0).reshape(-1))
-        .view_as(labels)
-        .masked_fill(is_ignored, _IGNORED)
+    return _in_range(labels.masked_fill(is_ignored, 0), classes, counts_from_end=False).masked_fill(
+        is_ignored, _IGNORED
     )
 
 
