@@ -26,3 +26,8 @@ static inline uint64_t random_next(uint64_t *state) {
   z = (z ^ z >> 27) * 0x94d049bb133111eb;
   return z ^ z >> 31;
 }
+
+// Knuth's selection sampling: whether to take the next of `left` items, when `wanted` more are to be taken.
+static inline bool random_selects(uint64_t *state, int wanted, int left) {
+  return (int64_t)(random_next(state) % left) < wanted;
+}

@@ -36,7 +36,7 @@ static bool choose_findings(Arena *arena, const Options *options, Store *store, 
   uint64_t state = options->seed;
   int wanted = options->sample ? options->sample : findings->count;
   for (int i = 0; i < findings->count; i++) {
-    findings->items[i].check_values = random_next(&state) % (findings->count - i) < (uint64_t)wanted;
+    findings->items[i].check_values = random_selects(&state, wanted, findings->count - i);
     wanted -= findings->items[i].check_values;
   }
   return true;

@@ -132,7 +132,7 @@ static bool launch(const Launch *call, Error *error) {
   }
   void *arguments[] = {(void *)call->argument};
   int version = 0;
-  driver.version(&version);
+  if (call->dependent) driver.version(&version);
   // CUlaunchAttribute and CUlaunchConfig.
   struct {
     int id;

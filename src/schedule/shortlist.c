@@ -96,11 +96,10 @@ Variants survey(Arena *arena, Variants legal, Variants tried, Variants timed, in
   return list;
 }
 
-// Knuth's selection sampling, which keeps their order.
 Variants sample_variants(Arena *arena, Variants all, int count, uint64_t seed) {
   Variants list = {0};
   for (int i = 0; i < all.count; i++) {
-    if ((int64_t)(random_next(&seed) % (all.count - i)) < count - list.count) *PUSH(arena, &list) = all.items[i];
+    if (random_selects(&seed, count - list.count, all.count - i)) *PUSH(arena, &list) = all.items[i];
   }
   return list;
 }

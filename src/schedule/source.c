@@ -42,7 +42,7 @@ void put_launcher(Text *text) {
   for (int i = 0; i < COUNT_OF(parts); i++) put_template(text, parts[i]);
 }
 
-// The members of `DefaultSettings` in templates/core/variant.cuh, and those that `GridVariant` in grid.cuh adds.
+// The members of `DefaultSettings` in templates/core/variant.cuh.
 static void put_settings(Text *text, const KernelSource *source, const char *kernel_name) {
   static const char *const holds[] = {
       [HOLD_OVERWRITTEN] = "HOLD_OVERWRITTEN", [HOLD_STREAMED] = "HOLD_STREAMED", [HOLD_ALL] = "HOLD_ALL"};

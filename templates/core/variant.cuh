@@ -24,6 +24,10 @@ struct DefaultSettings {
   static constexpr Copy COPY = COPY_PLAIN;
   static constexpr bool PACKED = false;     // columns are adjacent, and rows aligned unless the variant realigns them
   static constexpr bool DEPENDENT = false;  // programmatic dependent launch
+  // Broadcast operands that change from row to row are loaded while the row before is computed.
+  static constexpr bool LOADS_AHEAD = false;
+  // The sum kernel starts while this one runs.
+  static constexpr bool OVERLAPS_SUMS = false;
 };
 
 // An op with its settings, less what this GPU or strided operands do not allow, and what follows from them. A block is
@@ -37,6 +41,7 @@ struct Variant {
   static constexpr int STAGES = Settings::STAGES, CLUSTER = Settings::CLUSTER, OUTER = Settings::OUTER,
                        KEEP = Settings::KEEP;
   static constexpr bool PACKED = Settings::PACKED, DEPENDENT = Settings::DEPENDENT && SINCE_SM90;
+  static constexpr bool LOADS_AHEAD = Settings::LOADS_AHEAD, OVERLAPS_SUMS = Settings::OVERLAPS_SUMS;
   static constexpr bool CAN_COPY = PACKED && (Settings::COPY != COPY_BULK || SINCE_SM90);
   static constexpr Copy COPY = CAN_COPY ? Settings::COPY : COPY_PLAIN;
   // What comes from the tile cannot be loaded where it is used.

@@ -1,15 +1,6 @@
 // The body of every row kernel: it does what a launch needs whatever the schedule, and then runs the schedule.
 // A schedule is a struct template over a Variant, with `SHARED_BYTES` and `run(arguments, block)`.
 
-// The `K` that a schedule gets.
-template <class Op, class Settings>
-struct GridVariant : Variant<Op, Settings> {
-  // Broadcast operands that change from row to row are loaded while the row before is computed.
-  static constexpr bool LOADS_AHEAD = Settings::LOADS_AHEAD;
-  // The sum kernel starts while this one runs.
-  static constexpr bool OVERLAPS_SUMS = Settings::OVERLAPS_SUMS;
-};
-
 // Operand I's place among the outputs that are added up over rows.
 template <class Op, int I>
 constexpr int SUMS_BEFORE = SUMS_BEFORE<Op, I - 1> + (Op::operands[I - 1].role == SUM);
@@ -62,7 +53,7 @@ __device__ __forceinline__ void run_blocks(const Arguments<typename K::Op> &argu
 
 template <template <class> class Schedule, class Op, class Settings>
 __device__ __forceinline__ void run_grid(const Arguments<Op> &arguments) {
-  using K = GridVariant<Op, Settings>;
+  using K = Variant<Op, Settings>;
   const u32 first = block_index() / K::CLUSTER, count = block_count() / K::CLUSTER;
   if constexpr (K::CLUSTER == 1 || SINCE_SM90) {
     run_blocks<Schedule<K>, K, Settings::SHARED_BYTES>(arguments, first, count);

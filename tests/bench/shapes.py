@@ -5,7 +5,7 @@ import math
 import random
 
 from bench.points import find_points
-from support import ROOT
+from support import config
 
 # Of the configs, one for each kind of chain that trains. Adding one changes what every seed draws.
 CHAINS = (
@@ -41,7 +41,7 @@ def log_uniform(generator, least, most):
 
 def trained_chain(name):
     """Dense, since its strides are those of other sizes."""
-    spec = json.loads((ROOT / "configs" / f"{name}.json").read_text())
+    spec = config(name)
     for operand in spec.get("inputs", {}).values():
         if isinstance(operand, dict):
             operand.pop("strides", None)

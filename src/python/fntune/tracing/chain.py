@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Set
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
+from .losses import is_loss_of_rows
 from .nodes import COPIES, Unfusable, equal, example, lies_in, name_of, same_sizes, source_of, tensor_inputs
 from .norms import is_norm, objection_to_norm
 from .over import CHANNELS, LAST, Row, spatial_order
@@ -33,11 +34,6 @@ def grow_chain(norm: Node, stretches: Mapping[Node, int]) -> Region:
     return _Chain(norm, stretches).grow()
 
 
-def _is_loss(node: Node) -> bool:
-    """A chain ends with it: what follows has a value a row, and Inductor does that as it adds them up."""
-    return name_of(node) == "cross_entropy_of_rows"
-
-
 class _Chain:
     """Its members move into the kernel. Cheap steps on their operands are borrowed: other users keep the originals."""
 
@@ -56,14 +52,15 @@ class _Chain:
             for producer in self._producers(node):
                 if producer not in members and not is_norm(producer):
                     joining += self._join(producer, members)
-            for consumer in [] if _is_loss(node) else self._consumers(node):
+            # What follows a loss has a value a row, and Inductor does that as it adds them up.
+            for consumer in [] if is_loss_of_rows(node) else self._consumers(node):
                 # Ahead of the norm only a second one joins, as in a block whose two branches start from one sum.
                 if consumer not in normalized and (node in normalized or name_of(consumer) in NORMS):
                     joining += [consumer] if consumer in members else self._join(consumer, members)
                     if consumer in members:
                         normalized.add(consumer)
             waiting += joining
-        if not _is_loss(self._norm) and not any(map(self._is_full, normalized)):
+        if not is_loss_of_rows(self._norm) and not any(map(self._is_full, normalized)):
             raise Unfusable("its mean of squares scales no row that the same kernel could reach")
         return self._region(members)
 

@@ -55,6 +55,11 @@ def is_loss(node: Node) -> bool:
     return name_of(node) == "cross_entropy" or (name_of(node) == "nll_loss" and _log_softmax_behind(node) is not None)
 
 
+def is_loss_of_rows(node: Node) -> bool:
+    """As `respell_losses` leaves it."""
+    return node.target is markers.cross_entropy_of_rows
+
+
 def _keeps_rows(node: Any) -> bool:
     """A view, a copy or a cast, with the same values in the same rows."""
     source: Any = source_of(node) if isinstance(node, Node) else None

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch.fx import Node
 
-from .losses import is_loss, objection_to_loss
+from .losses import is_loss, is_loss_of_rows, objection_to_loss
 from .nodes import (
     CASTS,
     JOINS,
@@ -123,7 +123,7 @@ def leads_to_norm(node: Node) -> bool:
 
 
 def feeds_loss(node: Node) -> bool:
-    return _reaches(node, lambda each: each.users, STEPS, lambda each: name_of(each) == "cross_entropy_of_rows")
+    return _reaches(node, lambda each: each.users, STEPS, is_loss_of_rows)
 
 
 def meets_norm(step: Node) -> bool:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from . import markers
+from .losses import is_loss_of_rows
 from .nodes import COPIES, Inserter, example, name_of
 from .region import Region
 from .splice import call_before
@@ -52,7 +53,7 @@ def is_plain_loss(region: Region) -> bool:
     """After any arithmetic, Inductor's logits could be rounded otherwise than those that the kernel added up."""
     *ahead, last = region.steps
     is_unchanged = all(is_upcast(step) or name_of(step) in COPIES for step in ahead)
-    return last.target is markers.cross_entropy_of_rows and region.outputs == [last] and is_unchanged
+    return is_loss_of_rows(last) and region.outputs == [last] and is_unchanged
 
 
 def splice_plain_loss(region: Region, op: Callable[..., Any]) -> None:

@@ -12,6 +12,7 @@ from torch.fx import Node
 from ..family import entries_of, fixed_sizes
 from ..language import DTYPES, FLOATS
 from .expression import Expression, apply, count_uses, formula_lines, variable
+from .losses import is_loss_of_rows
 from .nodes import (
     CAST_EXPLICITLY,
     Unfusable,
@@ -61,7 +62,7 @@ def specify(
     outputs = {f"y{index or ''}": values[node] for index, node in enumerate(region.outputs)}
     declared = {name: {"dtype": _dtype_name(node)} for name, node in zip(outputs, region.outputs, strict=True)}
     statistics = _statistics(values.values()) if with_statistics and region.row.is_pooled else {}
-    losses = [step for step in region.steps if name_of(step) == "cross_entropy_of_rows"]
+    losses = list(filter(is_loss_of_rows, region.steps))
     if losses and (with_statistics or differentiable):
         statistics = _statistics_of_loss(values[source_of(losses[0])], bool(differentiable))
     outputs |= statistics

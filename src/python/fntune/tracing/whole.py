@@ -12,7 +12,7 @@ from torch.fx import Graph, Node
 from .effects import is_barrier
 from .expression import variable
 from .lookups import table_and_indexes
-from .losses import is_loss, objection_to_loss
+from .losses import is_loss, is_loss_of_rows, objection_to_loss
 from .nodes import (
     COMPLEX_VIEWS,
     VIEWS,
@@ -41,7 +41,7 @@ def whole_region(graph: Graph) -> Region:
             raise Unfusable(f"cannot express {label_of(node)}: it changes a tensor or a mode, or is opaque")
         if is_loss(node):
             raise Unfusable(objection_to_loss(node))
-    losses = [node for node in graph.nodes if name_of(node) == "cross_entropy_of_rows"]
+    losses = list(filter(is_loss_of_rows, graph.nodes))
     totals = _dependents(losses)
     returned = [node for node in graph.output_node().all_input_nodes if node not in totals]
     results = dict.fromkeys([*map(_behind_views, returned), *losses])
