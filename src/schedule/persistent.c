@@ -8,13 +8,17 @@
 
 enum { LEAST_CP_ASYNC_BYTES = 4 };
 
+static int most_stages(const Variant *variant) {
+  return variant->on[AXIS_COPY] == COPY_REALIGN ? 1 : AXES[AXIS_STAGES].most;
+}
+
 static const char *objection(const Variant *variant, const Profile *profile) {
   const int *on = variant->on;
   const bool has_ring = on[AXIS_STAGES] > 0;
   if (on[AXIS_GRID] == 0) return "the persistent schedule needs a grid";
   if (has_ring && on[AXIS_VECTOR] * profile->narrowest_streamed < LEAST_CP_ASYNC_BYTES)
     return "stages need loads of 4 bytes or more";
-  if (has_ring && on[AXIS_COPY] == COPY_REALIGN) return "rows are realigned only without stages";
+  if (on[AXIS_STAGES] > most_stages(variant)) return "rows are realigned in at most one stage";
   if (!has_ring && on[AXIS_COPY] == COPY_BULK) return "the persistent schedule's bulk copies need stages";
   return held_row_objection(variant, profile);
 }
@@ -22,7 +26,7 @@ static const char *objection(const Variant *variant, const Profile *profile) {
 static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis, int value) {
   (void)workload;
   switch (axis) {
-    case AXIS_STAGES: return value == 0 || so_far->on[AXIS_COPY] != COPY_REALIGN;
+    case AXIS_STAGES: return value <= most_stages(so_far);
     case AXIS_GRID: return value > 0;
     default: return true;
   }
@@ -32,8 +36,8 @@ static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis,
 // after the last row, the exchange of sums between a block's rows.
 static int64_t shared_bytes(const Variant *variant, const Profile *profile) {
   const int64_t step_columns = (int64_t)variant_block_threads(variant) * variant->on[AXIS_VECTOR];
-  const int64_t plain_ring =
-      variant->on[AXIS_STAGES] * variant_steps(variant, profile) * step_columns * profile->streamed_bytes;
+  const int64_t plain_stages = variant->on[AXIS_COPY] == COPY_REALIGN ? 0 : variant->on[AXIS_STAGES];
+  const int64_t plain_ring = plain_stages * variant_steps(variant, profile) * step_columns * profile->streamed_bytes;
   const int64_t all_sums = variant->on[AXIS_ROWS] * variant_slice_columns(variant, profile) * profile->sums;
   const int64_t exchanged = variant_overlaps_sums(variant, profile) ? all_sums : profile->sums > 0 ? step_columns : 0;
   const int64_t exchange = exchanged * (int64_t)sizeof(float);
@@ -81,7 +85,7 @@ static void add_cost(const Estimate *estimate, double *cost) {
     *cost += LATE_LOADS_COST + (has_sums && reuses_beyond_sums(profile) ? LATE_TABLES_COST : 0);
   if (has_sums) return;
   *cost += cost_outside(THREADS_WITHOUT_SUMS, variant_block_threads(estimate->variant)) +
-           (on[AXIS_STAGES] < 2 ? UNDER_TWO_STAGES_COST : 0);
+           (on[AXIS_STAGES] < smaller(2, most_stages(estimate->variant)) ? UNDER_TWO_STAGES_COST : 0);
 }
 
 const Schedule persistent_schedule = {

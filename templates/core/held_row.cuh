@@ -6,6 +6,7 @@ template <class K>
 struct HeldRow {
   using Op = typename K::Op;
   Fragment<K> fragments[K::STEPS];
+  Realign<K> realign;
 
   __device__ __forceinline__ HeldRow() {
 #pragma unroll
@@ -21,7 +22,7 @@ struct HeldRow {
   // Whatever comes between this and `receive` overlaps the wait for memory.
   __device__ __forceinline__ void request(const Site<K> &site) {
     if constexpr (K::COPY == COPY_REALIGN) {
-      Realign<K>::request(site);
+      realign.request(site);
     } else {
       fetch<STREAMED>(site);
     }
@@ -33,7 +34,7 @@ struct HeldRow {
   }
 
   __device__ __forceinline__ void receive(const Site<K> &site) {
-    if constexpr (K::COPY == COPY_REALIGN) Realign<K>::receive(site, fragments);
+    if constexpr (K::COPY == COPY_REALIGN) realign.receive(site, fragments);
   }
 
   // Where a row just spills into a last step, the branch costs less than what most warps would waste on it.

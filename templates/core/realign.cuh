@@ -52,23 +52,24 @@ struct AlignedSplit {
     }
   }
 
-  // Calls `body(bytes after the start)`.
+  // Calls `body(bytes after the start, its number among this thread's)`.
   template <class Body>
   __device__ __forceinline__ void each_loose_element(const Body &body) const {
 #pragma unroll
     for (int first = 0; first < 2 * PIECE_BYTES / ELEMENT; first += K::THREADS) {
       const int loose = (first + K::thread_in_row()) * ELEMENT, at = loose < head ? loose : tail + loose - head;
-      if (at < bytes) body(at);
+      if (at < bytes) body(at, first / K::THREADS);
     }
   }
 };
 
-// A row's way through the tile. `request` starts the copies of its inputs' pieces. `receive` adds the loose elements,
-// waits, and shifts each thread's vectors into its registers. The op's stores go to the tile, and `send` writes them
-// out.
+// A row's way through the tile. `request` starts the copies of its inputs' pieces, and the loads of their loose
+// elements. `receive` puts those in the tile too, waits, and shifts each thread's vectors into its registers. The op's
+// stores go to the tile, and `send` writes them out.
 template <class K>
 struct Realign {
   using Op = typename K::Op;
+  u32 loose[Op::OPERANDS][(2 * PIECE_BYTES + K::THREADS - 1) / K::THREADS];
 
   // An input lies in the tile as far from a boundary as it does in memory.
   template <int I>
@@ -76,23 +77,23 @@ struct Realign {
     return Tile<K>::template offset<I>() + reinterpret_cast<u64>(start) % PIECE_BYTES;
   }
 
-  __device__ __forceinline__ static void request(const Site<K> &site) {
+  __device__ __forceinline__ void request(const Site<K> &site) {
     Tile<K>::template each_slice<STREAMED>(site, [&](auto i, const char *start, int bytes) {
       constexpr int I = decltype(i)::value;
       const AlignedSplit<K, I> split(start, bytes);
       split.each_piece(
           [&](int at) { cp_async<PIECE_BYTES>(input_offset<I>(start) + split.head + at, start + split.head + at); });
+      split.each_loose_element(
+          [&](int at, int n) { load_global<AlignedSplit<K, I>::ELEMENT>(start + at, &loose[I][n]); });
     });
     cp_async_commit();
   }
 
-  __device__ __forceinline__ static void receive(const Site<K> &site, Fragment<K> *fragments) {
+  __device__ __forceinline__ void receive(const Site<K> &site, Fragment<K> *fragments) const {
     Tile<K>::template each_slice<STREAMED>(site, [&](auto i, const char *start, int bytes) {
       constexpr int I = decltype(i)::value, ELEMENT = AlignedSplit<K, I>::ELEMENT;
-      AlignedSplit<K, I>(start, bytes).each_loose_element([&](int at) {
-        u32 one;
-        load_global<ELEMENT>(start + at, &one);
-        store_shared<ELEMENT>(input_offset<I>(start) + at, &one);
+      AlignedSplit<K, I>(start, bytes).each_loose_element([&](int at, int n) {
+        store_shared<ELEMENT>(input_offset<I>(start) + at, &loose[I][n]);
       });
     });
     cp_async_wait<0>();
@@ -127,7 +128,7 @@ struct Realign {
           store_global<PIECE_BYTES>(start + split.head + at, words);
         });
       });
-      split.each_loose_element([&](int at) {
+      split.each_loose_element([&](int at, int /*n*/) {
         load_shared<ELEMENT>(Tile<K>::template offset<I>() + at, words);
         store_global<ELEMENT>(start + at, words);
       });

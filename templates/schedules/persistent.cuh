@@ -81,6 +81,26 @@ struct BulkRing : Bulk<K> {
   }
 };
 
+// A ring of one stage, which is the tile that rows are realigned in.
+template <class K>
+struct RealigningRing {
+  static_assert(K::STAGES == 1);
+
+  __device__ __forceinline__ static void init() {}
+
+  __device__ __forceinline__ static void request(Site<K> site, HeldRow<K> &row, typename K::Index first,
+                                                 int /*stage*/) {
+    if (first >= site.rows()) return;
+    site.enter_row(first + K::row_in_block());
+    row.request(site);
+  }
+
+  __device__ __forceinline__ static void receive(const Site<K> &site, HeldRow<K> &row, int /*stage*/, int /*phase*/) {
+    row.receive(site);
+    block_sync();  // threads read pieces that others copy
+  }
+};
+
 // The next row's values of the broadcast operands that change within a segment, such as a rotary embedding's tables.
 // They wait in registers.
 template <class K>
@@ -222,11 +242,13 @@ template <class K>
 struct Persistent {
   using Op = typename K::Op;
   using Index = typename K::Index;
-  using Ring = typename Conditional<K::COPY == COPY_BULK, BulkRing<K>, CpAsyncRing<K>>::Type;
-  static_assert(K::COPY == COPY_PLAIN || (K::COPY == COPY_BULK) == (K::STAGES > 0));
+  using TileRing = typename Conditional<K::COPY == COPY_BULK, BulkRing<K>, RealigningRing<K>>::Type;
+  using Ring = typename Conditional<K::COPY == COPY_PLAIN, CpAsyncRing<K>, TileRing>::Type;
+  static_assert(K::COPY != COPY_BULK || K::STAGES > 0);
   static constexpr bool RING = K::STAGES > 0 && K::PACKED;
   // With room for the cp.async ring, since the same launch must serve a GPU that has no bulk copies.
-  static constexpr int RING_END = Tile<K>::START + (RING ? K::STAGES * CpAsyncRing<K>::STAGE_BYTES : 0);
+  static constexpr int RING_END =
+      Tile<K>::START + (RING && K::COPY != COPY_REALIGN ? K::STAGES * CpAsyncRing<K>::STAGE_BYTES : 0);
   static constexpr int SHARED_BYTES = MOST<MOST<Tile<K>::END, RING_END>, BlockSums<K>::END>;
 
   __device__ __forceinline__ static void run(const Arguments<Op> &arguments, Index block) {

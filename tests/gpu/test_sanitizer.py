@@ -34,6 +34,7 @@ TILES_AND_CLUSTERS = [
     ("persistent", True, (TWO_NORMS, "bf16", 1600, 96, 2, 8, "copy=bulk")),
     ("persistent", True, (TWO_NORMS, "bf16", 1608, 64, 1, 8, "copy=bulk cluster=2")),
     ("persistent", True, (TWO_NORMS, "bf16", 1001, 64, 2, 8, "copy=realign stages=0")),
+    ("persistent", True, (TWO_NORMS, "bf16", 1005, 64, 2, 8, "copy=realign stages=1")),
     ("resident", False, (TWO_NORMS, "bf16", 1003, 64, 1, 4, "copy=realign cluster=2")),
     ("resident", False, (TWO_NORMS, "fp32", 35, 4, 8, 4, "copy=realign launch=dependent")),
     ("streaming", False, (TWO_NORMS, "bf16", 4040, 64, 1, 8, "copy=bulk cluster=4")),

@@ -138,7 +138,7 @@ class Draft:
         may_go_in_bulk = space.get("stages") or (schedule == "streaming" and not backward)
         if may_go_in_bulk and self.columns % 16 == 0 and self.chance(0.7):
             space["copy"] = "bulk"
-        elif schedule != "streaming" and not space.get("stages") and vector >= 4 and self.chance(0.5):
+        elif schedule != "streaming" and space.get("stages", 0) <= 1 and vector >= 4 and self.chance(0.5):
             space["copy"] = "realign"
         if not in_place and 32 <= space["threads"] < self.columns // vector and self.chance(0.6):
             space["cluster"] = 2
