@@ -30,7 +30,8 @@ static const double EXTRA_WAVES_COST_PER_OCTAVE = 0.3;
 static const SweetSpot MULTIPROCESSOR_THREADS = {.least = 384, .most = 1024, .per_octave = 0.05};
 // With sums, each block leaves partial sums for the second kernel.
 static const SweetSpot MULTIPROCESSOR_BLOCKS_WITH_SUMS = {.most = 1, .per_octave = 0.04};
-// Without, a fixed grid is not needed, and its loop must have a few turns to gain anything.
+// Without, a fixed grid is not needed unless it prefetches rows to realign, and its loop must have a few turns to gain
+// anything.
 static const double NEEDLESS_GRID_COST = 0.1;
 static const SweetSpot TURNS_WITHOUT_SUMS = {.least = 3, .most = INFINITY, .per_octave = 0.1};
 
@@ -43,7 +44,8 @@ static double grid_cost(const Estimate *estimate, double launched_each) {
   const SweetSpot one_wave = {.most = fmax(estimate->blocks_per_sm, 1), .per_octave = EXTRA_WAVES_COST_PER_OCTAVE};
   const double cost = cost_outside(one_wave, blocks_each) + cost_outside(MULTIPROCESSOR_THREADS, running_threads);
   if (estimate->workload->profile->sums > 0) return cost + cost_outside(MULTIPROCESSOR_BLOCKS_WITH_SUMS, blocks_each);
-  return cost + (NEEDLESS_GRID_COST + cost_outside(TURNS_WITHOUT_SUMS, estimate->grid.turns));
+  const bool hides_realigning = variant->on[AXIS_COPY] == COPY_REALIGN && variant->on[AXIS_STAGES] > 0;
+  return cost + ((hides_realigning ? 0 : NEEDLESS_GRID_COST) + cost_outside(TURNS_WITHOUT_SUMS, estimate->grid.turns));
 }
 
 // The busiest multiprocessor ends last, though it has more of the bus while the others are idle. Chosen, not fitted.
