@@ -133,9 +133,30 @@ static const double LATENCY_CLUSTER_COST = 0.03;
 static const SweetSpot LATENCY_ROW_COLUMNS = {.least = 16384, .most = INFINITY, .per_octave = 0.1};
 static const SweetSpot LATENCY_SLICE_COLUMNS = {.least = 2048, .most = INFINITY, .per_octave = 0.05};
 
+// Where each block takes one row, idle multiprocessors take over arithmetic at the price of a wait for their totals.
+// Times here are in the instructions that an H100's multiprocessor could issue: a launch is 1.1 µs, and that wait 0.3.
+static const double SHORTEST_LAUNCH = 2.5e5, MEETING_BY_INBOX = 6e4;
+
+static double busiest_instructions(const Variant *variant, const Workload *workload) {
+  const double blocks = ceil((double)workload->rows * variant->on[AXIS_CLUSTER] / workload->gpu->multiprocessors);
+  return blocks * variant->on[AXIS_THREADS] * thread_instructions(variant, workload->profile);
+}
+
+static double shared_row_cost(const Variant *variant, const Workload *workload) {
+  const Variant whole_row = {
+      {[AXIS_THREADS] = 2 * WARP_THREADS, [AXIS_VECTOR] = best_vector(workload->profile), [AXIS_CLUSTER] = 1}};
+  const double meeting = variant_blocks_meet(variant, workload->profile) ? MEETING_BY_INBOX : 0;
+  const double shared = SHORTEST_LAUNCH + busiest_instructions(variant, workload) + meeting;
+  return shared / (SHORTEST_LAUNCH + busiest_instructions(&whole_row, workload)) - 1;
+}
+
 static double cluster_cost(const Estimate *estimate) {
   const int cluster = estimate->variant->on[AXIS_CLUSTER];
   const double columns = (double)estimate->workload->profile->columns;
+  if (estimate->latency_bound && estimate->variant->on[AXIS_GRID] == 0)
+    return shared_row_cost(estimate->variant, estimate->workload);
+  if (!variant_blocks_meet(estimate->variant, estimate->workload->profile))
+    return cost_outside(CLUSTER_BLOCKS, cluster);
   if (estimate->latency_bound) {
     return LATENCY_CLUSTER_COST + cost_outside(LATENCY_ROW_COLUMNS, columns) +
            cost_outside(LATENCY_SLICE_COLUMNS, columns / cluster);

@@ -58,8 +58,9 @@ static void put_settings(Text *text, const KernelSource *source, const char *ker
               variant_outer_dims(variant, profile), variant_shared_bytes(variant, profile));
   text_printf(text, "  static constexpr Hold HOLD = %s;\n", holds[variant_schedule(variant)->hold(variant)]);
   text_printf(text, "  static constexpr Copy COPY = %s;\n", copies[on[AXIS_COPY]]);
-  text_printf(text, "  static constexpr bool LOADS_AHEAD = %s, OVERLAPS_SUMS = %s;\n",
-              boolean(on[AXIS_LOADS] == LOADS_AHEAD), boolean(variant_overlaps_sums(variant, profile)));
+  text_printf(text, "  static constexpr bool FIXED_GRID = %s, LOADS_AHEAD = %s, OVERLAPS_SUMS = %s;\n",
+              boolean(on[AXIS_GRID] > 0), boolean(on[AXIS_LOADS] == LOADS_AHEAD),
+              boolean(variant_overlaps_sums(variant, profile)));
   text_printf(text, "  static constexpr bool PACKED = %s, DEPENDENT = %s;\n};\n\n",
               boolean(source->access == ACCESS_PACKED), boolean(on[AXIS_LAUNCH] == LAUNCH_DEPENDENT));
 }
@@ -123,7 +124,7 @@ void put_kernel(Text *text, const KernelSource *source, int kernel, const char *
   if (spatial && kernel != fnt_clear_kernel) put_slab_settings(text, source, name);
   if (!spatial && kernel == fnt_row_kernel) put_settings(text, source, name);
   text_printf(text, "%s __global__ void ", source->linkage);
-  if (kernel == fnt_row_kernel && variant->on[AXIS_CLUSTER] > 1) {
+  if (kernel == fnt_row_kernel && variant_blocks_meet(variant, &source->op->profile)) {
     text_printf(text, "\n#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900\n__cluster_dims__(%d, 1, 1)\n#endif\n",
                 variant->on[AXIS_CLUSTER]);
   }

@@ -40,8 +40,8 @@ static const Axis ORDER[AXIS_COUNT] = {AXIS_SCHEDULE, AXIS_COPY,   AXIS_CLUSTER,
                                        AXIS_STEPS,    AXIS_TURNS,  AXIS_BLOCKS,  AXIS_ROWS,   AXIS_LOADS,   AXIS_STAGES,
                                        AXIS_GRID,     AXIS_LAUNCH, AXIS_KEEP,    AXIS_SUMS};
 
-// In columns. One block holds a narrower row with ease.
-enum { NARROWEST_FOR_CLUSTERS = 8192 };
+// In columns. One block holds a narrower row with ease, but idle multiprocessors may yet share in its arithmetic.
+enum { NARROWEST_FOR_CLUSTERS = 8192, NARROWEST_SLICE = 512 };
 enum { MOST_USUAL_VALUES = MAX_LANES + 1, LIKENESSES = 1 << 16, VERY_MANY_ROWS = 1 << 20 };
 
 typedef struct {
@@ -52,6 +52,14 @@ typedef struct {
 static bool has_a_spare_warp(const Profile *profile, const int *on, int threads) {
   const int64_t vectors = divide_up(profile->columns, (int64_t)on[AXIS_VECTOR] * on[AXIS_CLUSTER]);
   return divide_up(vectors, threads - WARP_THREADS) == divide_up(vectors, threads);
+}
+
+static bool cluster_may_pay(const Workload *workload, int cluster) {
+  const Profile *profile = workload->profile;
+  if (profile->reductions > 0 && workload->gpu->arch < FIRST_CLUSTER_ARCH) return false;
+  const bool uses_idle_multiprocessors =
+      profile->sums == 0 && workload->rows * cluster <= workload->gpu->multiprocessors;
+  return profile->columns >= (uses_idle_multiprocessors ? cluster * NARROWEST_SLICE : NARROWEST_FOR_CLUSTERS);
 }
 
 // Under any schedule for ordinary rows.
@@ -65,9 +73,7 @@ static bool is_usual(const Workload *workload, const int *on, Axis axis, int val
     case AXIS_COPY:
       if (value == COPY_BULK) return since_sm90;
       return value == COPY_PLAIN || workload->aligned_vector < best_vector(profile);
-    case AXIS_CLUSTER:
-      return value == 1 || (is_power_of_two(value) && since_sm90 && profile->reductions > 0 &&
-                            profile->columns >= NARROWEST_FOR_CLUSTERS);
+    case AXIS_CLUSTER: return value == 1 || (is_power_of_two(value) && cluster_may_pay(workload, value));
     case AXIS_LOADS:
       // With no sums, the resident schedule serves such operands well.
       if (value == LOADS_AHEAD) return overlaps && reuses_beyond_sums(profile);

@@ -32,6 +32,10 @@ static inline int variant_block_threads(const Variant *variant) {
 static inline bool variant_overlaps_sums(const Variant *variant, const Profile *profile) {
   return variant->on[AXIS_SUMS] == SUMS_OVERLAPPED && profile->sums > 0;
 }
+// Otherwise the blocks that share a row need not be a cluster to the GPU.
+static inline bool variant_blocks_meet(const Variant *variant, const Profile *profile) {
+  return variant->on[AXIS_CLUSTER] > 1 && profile->reductions > 0;
+}
 // The vectors of a row.
 int64_t variant_vectors(const Variant *variant, const Profile *profile);
 // How many of those each thread takes.

@@ -1,6 +1,7 @@
 #include "tune/rounds.h"
 
 #include <limits.h>
+#include <math.h>
 
 #include "base/integers.h"
 #include "schedule/neighbours.h"
@@ -14,8 +15,9 @@ enum { CLIMB_ORIGINS = 3 };  // the fastest so far, whose neighbours a climb tri
 // A leader that is not among so many of the best-ranked shows the model wrong, which then guides only a part of a
 // climb.
 enum { FAVOURITES = 160, GUIDED_ONE_IN = 8 };
-// Under this share of a copy, the fastest so far may be of the wrong kind altogether.
-static const double FAR_BELOW_THE_COPY = 0.8;
+// Under this share of a copy, the fastest so far may be of the wrong kind altogether. But with a few rows, any kernel
+// may trail the copy by the time that one thread takes.
+static const double FAR_BELOW_THE_COPY = 0.8, ONE_THREADS_US = 1;
 // A round that gains this factor is more than noise, and earns another.
 static const double CLEAR_GAIN = 1.02;
 
@@ -67,7 +69,8 @@ static Variants attempted(Arena *arena, const SearchResult *result, bool only_pa
 
 static bool is_far_below_the_copy(const SearchResult *result) {
   const Attempt *leader = fastest_of(result, result->attempts.count);
-  return !leader || (result->copy_us > 0 && result->copy_us < FAR_BELOW_THE_COPY * leader->us);
+  if (!leader) return true;
+  return result->copy_us > 0 && result->copy_us < fmin(FAR_BELOW_THE_COPY * leader->us, leader->us - ONE_THREADS_US);
 }
 
 // Pattern moves, after Hooke and Jeeves: the latest round's step once more, and all of its steps that gained at once.

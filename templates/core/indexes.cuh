@@ -60,3 +60,40 @@ __device__ __forceinline__ void follow_indexes(Site<K> &site) {
     });
   }
 }
+
+// A row waits for memory twice, for its indexes and then for what they pick. So where a block takes its rows only once,
+// its first warp brings both into L2 for the blocks that start when it ends: the indexes two waves ahead, and by those
+// of the next wave, the starts of the picked inputs.
+template <class K>
+__device__ __forceinline__ void prefetch_picks(const Arguments<typename K::Op> &arguments,
+                                               typename K::Index first_row) {
+  using Op = typename K::Op;
+  if constexpr (Op::PICKS > 0 && K::PACKED && K::CLUSTER == 1) {
+    constexpr int WAVE_THREADS = 1 << 18, WAVE_ROWS = WAVE_THREADS / K::THREADS;  // about what an H100 runs at once
+    constexpr int LINE_BYTES = 128, MOST_LINES = 4, ROWS_A_LANE = (K::ROWS + 31) / 32;
+    const u32 lane_row = thread_index() * ROWS_A_LANE, next = first_row + lane_row + WAVE_ROWS;
+    Site<K> site(arguments);
+    if (lane_row >= K::ROWS || next >= site.rows()) return;
+    if (next + WAVE_ROWS < site.rows()) {
+      site.enter_row(next + WAVE_ROWS);
+      static_for<Op::PICKS>([&](auto p) {
+        constexpr Pick pick = Op::picks[decltype(p)::value];
+        if constexpr (pick.loads_index) prefetch_to_l2(site.template address<pick.index>(0));
+      });
+    }
+    site.enter_row(next);
+    follow_indexes(site);
+    static_for<Op::OPERANDS>([&](auto i) {
+      constexpr int I = decltype(i)::value;
+      constexpr Operand operand = Op::operands[I];
+      if constexpr (operand.placing == BY_INDEX && operand.role == DIRECT) {
+        constexpr int LINE_COLUMNS = 8 * LINE_BYTES / BITS_OF<operand.dtype>;
+        constexpr int COLUMNS = operand.period ? operand.period : Op::D;
+#pragma unroll
+        for (int column = 0; column < LEAST<COLUMNS, MOST_LINES * LINE_COLUMNS>; column += LINE_COLUMNS) {
+          if (site.template has<I>()) prefetch_to_l2(site.template address<I>(column));
+        }
+      }
+    });
+  }
+}

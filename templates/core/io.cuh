@@ -19,6 +19,12 @@ struct Fragment {
                                     ? K::HOLD != HOLD_OVERWRITTEN || Op::operands[I].in_place
                                     : Op::operands[I].role == REUSED &&K::HOLD == HOLD_ALL;
 
+  // One value for the whole tensor. Loaded after a cluster's meeting, it would be a second wait for memory.
+  template <int I>
+  static constexpr bool HOLDS_ONE = (K::MEETS_BY_INBOX && K::HOLD == HOLD_ALL && Op::operands[I].role == COARSE &&
+                                     Op::operands[I].dims == 0 && Op::operands[I].span == 0 &&
+                                     Op::operands[I].placing == BY_STRIDES);
+
   // At this thread's `step`-th vector. Where all threads are sure to be in the row, the test folds away.
   __device__ __forceinline__ void place(int step) {
     const u32 vector = K::first_vector() + step * K::THREADS + K::thread_in_row();
@@ -35,6 +41,8 @@ struct Fragment {
       constexpr int I = decltype(i)::value;
       if constexpr (Op::operands[I].role == ROLE && HOLDS<I>)
         held[I] = Access<K, I, V>::template load<true>(site, column);
+      if constexpr (ROLE == REUSED && HOLDS_ONE<I>)
+        held[I].word[0] = Access<K, I, 1>::template load<true>(site, 0).word[0];
     });
   }
 
@@ -85,6 +93,11 @@ struct Cursor {
   __device__ __forceinline__ Bits<V> read() const {
     return Access<K, I, V>::template load<false>(site, column);
   }
+
+  template <int I>
+  __device__ __forceinline__ Bits<1> read_one() const {
+    return Access<K, I, 1>::template load<false>(site, column);
+  }
 };
 
 // A cursor at a fragment, which can also store and accumulate, by the functions below.
@@ -104,6 +117,15 @@ struct Io : Cursor<K, K::LANES> {
       return fragment.held[I];
     } else {
       return Cursor<K, K::LANES>::template read<I>();
+    }
+  }
+
+  template <int I>
+  __device__ __forceinline__ Bits<1> read_one() const {
+    if constexpr (Fragment<K>::template HOLDS_ONE<I>) {
+      return {{fragment.held[I].word[0]}};
+    } else {
+      return Cursor<K, K::LANES>::template read_one<I>();
     }
   }
 };
@@ -136,7 +158,7 @@ __device__ __forceinline__ float load_one(const Io &io) {
   if constexpr (operand.role == SCALAR) {
     return float_of(io.site.arguments.of_operand(I, fnt_word_address));
   } else {
-    return unpack_one<operand.dtype>(Access<typename Io::K, I, 1>::template load<false>(io.site, io.column));
+    return unpack_one<operand.dtype>(io.template read_one<I>());
   }
 }
 

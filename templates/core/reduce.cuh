@@ -2,10 +2,17 @@
 // shuffles, a block joins its warps through shared memory, and a cluster joins its blocks through distributed shared
 // memory. The order is fixed by the variant's threads, vector and cluster alone, so there are no atomics.
 
+// Among the first COUNT reductions.
+template <class Op, int COUNT = Op::REDUCTIONS>
+constexpr int FIRST_REDUCING_SWEEP = LEAST<ReducerOf<Op, COUNT - 1>::SWEEP, FIRST_REDUCING_SWEEP<Op, COUNT - 1>>;
+template <class Op>
+constexpr int FIRST_REDUCING_SWEEP<Op, 0> = Op::SWEEPS;
+
 // The block and cluster levels, for variant K. Its shared memory comes first in the block's, as floats:
 //   [half][reduction][warp of the block], then [half][reduction][block of the cluster].
 // That is double buffering. A block that takes row after row alternates between the halves, and so needs just one
-// barrier a sweep: no thread can be two rows ahead of another.
+// barrier a sweep: no thread can be two rows ahead of another. A cluster that takes only one row has an inbox for each
+// reduction in its second half, and no barrier.
 template <class K>
 struct RowReducer {
   using Op = typename K::Op;
@@ -50,17 +57,48 @@ struct RowReducer {
     }
   }
 
+  __device__ __forceinline__ static int inbox(int reduction) {
+    constexpr int MBARRIER_BYTES = 8, FIRST_HALF_END = (WARP_PARTIALS + BLOCK_PARTIALS / 2) * BYTES_OF<FP32>;
+    return ROUNDED_UP<FIRST_HALF_END, MBARRIER_BYTES> + reduction * MBARRIER_BYTES;
+  }
+
+  // A block may write to another's shared memory only once that one is running. With inboxes, the wait for that is put
+  // off until there is something to send.
+  __device__ __forceinline__ static void join_cluster() {
+    if constexpr (K::MEETS_BY_INBOX) {
+      if (thread_index() == 0) {
+        static_for<Op::REDUCTIONS>([](auto i) {
+          inbox_init(inbox(i.value));
+          inbox_expect(inbox(i.value), K::CLUSTER * BYTES_OF<FP32>);
+        });
+      }
+      cluster_arrive();
+    } else if constexpr (K::BLOCKS_MEET) {
+      cluster_sync_relaxed();
+    }
+  }
+
   // Each block sends its totals to all, so none reads another's memory and any may end first.
   template <int S>
   __device__ __forceinline__ static void cluster_reduce(float *totals, int half) {
     const auto first_partial = [&](int reduction) {
       return WARP_PARTIALS + (half * Op::REDUCTIONS + reduction) * K::CLUSTER;
     };
+    if constexpr (K::MEETS_BY_INBOX && S == FIRST_REDUCING_SWEEP<Op>) cluster_wait();
     each_reduction<Op, S>([&](auto i) {
-      if (thread_index() < K::CLUSTER)
-        store_to_peer(thread_index(), BYTES_OF<FP32> * (first_partial(i.value) + K::cluster_rank()), totals[i.value]);
+      const int offset = BYTES_OF<FP32> * (first_partial(i.value) + K::cluster_rank());
+      if (thread_index() >= K::CLUSTER) return;
+      if constexpr (K::MEETS_BY_INBOX) {
+        send_to_peer(thread_index(), offset, totals[i.value], inbox(i.value));
+      } else {
+        store_to_peer(thread_index(), offset, totals[i.value]);
+      }
     });
-    cluster_sync();
+    if constexpr (K::MEETS_BY_INBOX) {
+      each_reduction<Op, S>([&](auto i) { inbox_wait(inbox(i.value), /*parity=*/0, /*reads=*/true); });
+    } else {
+      cluster_sync();
+    }
     each_reduction<Op, S>([&](auto i) {
       constexpr int I = decltype(i)::value;
       totals[I] = reduce_partials<I, K::CLUSTER>(
@@ -88,6 +126,6 @@ struct RowReducer {
         totals[I] = reduce_partials<I, WARPS>(totals, [&](int reduction) { return warp_partials(half, reduction); });
       });
     }
-    if constexpr (K::CLUSTER > 1) cluster_reduce<S>(totals, half);
+    if constexpr (K::BLOCKS_MEET) cluster_reduce<S>(totals, half);
   }
 };

@@ -22,8 +22,9 @@ struct DefaultSettings {
   static constexpr int SHARED_BYTES = 0;  // that the launcher gives a block
   static constexpr Hold HOLD = HOLD_OVERWRITTEN;
   static constexpr Copy COPY = COPY_PLAIN;
-  static constexpr bool PACKED = false;     // columns are adjacent, and rows aligned unless the variant realigns them
-  static constexpr bool DEPENDENT = false;  // programmatic dependent launch
+  static constexpr bool PACKED = false;      // columns are adjacent, and rows aligned unless the variant realigns them
+  static constexpr bool DEPENDENT = false;   // programmatic dependent launch
+  static constexpr bool FIXED_GRID = false;  // blocks loop over the rows
   // Broadcast operands that change from row to row are loaded while the row before is computed.
   static constexpr bool LOADS_AHEAD = false;
   // The sum kernel starts while this one runs.
@@ -50,6 +51,9 @@ struct Variant {
   static constexpr int STEPS = (VECTORS + CLUSTER * THREADS - 1) / (CLUSTER * THREADS);
   static constexpr int INNER = ((1 << Op::LEADING) - 1) & ~OUTER;  // the other leading dimensions
   static constexpr int LANES = LEAST<THREADS, 32>;                 // of one row in one warp
+  // With no reduction, the blocks that share a row have nothing to tell each other, and are launched as any others.
+  static constexpr bool BLOCKS_MEET = CLUSTER > 1 && Op::REDUCTIONS > 0;
+  static constexpr bool MEETS_BY_INBOX = BLOCKS_MEET && PACKED && !Settings::FIXED_GRID;
 
   static_assert(BLOCK % 32 == 0 && BLOCK <= 1024);
   static_assert(THREADS % 32 == 0 || 32 % THREADS == 0);

@@ -11,9 +11,10 @@ constexpr int SUMS_BEFORE<Op, 0> = 0;
 template <class Op, class Settings>
 struct WithoutClusters;
 
-// No block has the rows that fill up a tiled output, so all take a share of them.
+// No block has the rows that fill up a tiled output, so all take a share of them. Every schedule calls this once, best
+// while it waits for memory.
 template <class K>
-__device__ __forceinline__ void pad_tiled_outputs(const Arguments<typename K::Op> &arguments, u64 block, u64 blocks) {
+__device__ __forceinline__ void pad_tiled_outputs(const Arguments<typename K::Op> &arguments, u64 block) {
   using Op = typename K::Op;
   static_for<Op::OPERANDS>([&](auto i) {
     constexpr int I = decltype(i)::value;
@@ -22,8 +23,8 @@ __device__ __forceinline__ void pad_tiled_outputs(const Arguments<typename K::Op
 #pragma unroll
       for (int dim = 0; dim < Op::LEADING; dim++) rows *= arguments.of_dim(dim, fnt_word_size);
       char *start = reinterpret_cast<char *>(arguments.of_operand(I, fnt_word_address));
-      if (K::cluster_rank() == 0)
-        ScaleTiles<K, I>::pad_rows(start, rows, block * K::BLOCK + thread_index(), blocks * K::BLOCK);
+      const u64 thread = (block * K::CLUSTER + K::cluster_rank()) * K::BLOCK + thread_index();
+      ScaleTiles<K, I>::pad_rows(start, rows, thread, arguments.word[fnt_word_blocks] * K::CLUSTER * K::BLOCK);
     }
   });
 }
@@ -32,17 +33,15 @@ __device__ __forceinline__ void pad_tiled_outputs(const Arguments<typename K::Op
 template <class Schedule, class K, int SHARED_BYTES>
 __device__ __forceinline__ void run_blocks(const Arguments<typename K::Op> &arguments, u32 first, u32 count) {
   static_assert(Schedule::SHARED_BYTES <= SHARED_BYTES, "the schedule's C file asks for too little shared memory");
-  // A block may write to another's shared memory only once that one is running.
-  if constexpr (K::CLUSTER > 1) cluster_sync_relaxed();
+  RowReducer<K>::join_cluster();
   if constexpr (K::DEPENDENT) griddep_wait_then_launch_dependents();
-  pad_tiled_outputs<K>(arguments, first, count);
   if constexpr (K::PACKED) {
     Schedule::run(arguments, first);
   } else {
     // There may be more blocks than a grid can have.
     for (i64 block = first; block < arguments.word[fnt_word_blocks]; block += count) {
       Schedule::run(arguments, block);
-      if constexpr (K::CLUSTER > 1) {
+      if constexpr (K::BLOCKS_MEET) {
         cluster_sync();
       } else {
         block_sync();
@@ -55,7 +54,7 @@ template <template <class> class Schedule, class Op, class Settings>
 __device__ __forceinline__ void run_grid(const Arguments<Op> &arguments) {
   using K = Variant<Op, Settings>;
   const u32 first = block_index() / K::CLUSTER, count = block_count() / K::CLUSTER;
-  if constexpr (K::CLUSTER == 1 || SINCE_SM90) {
+  if constexpr (!K::BLOCKS_MEET || SINCE_SM90) {
     run_blocks<Schedule<K>, K, Settings::SHARED_BYTES>(arguments, first, count);
   } else {
     // An older GPU gets the same launch, and all but the first block of each cluster leave.

@@ -262,6 +262,7 @@ struct Persistent {
     }
     if constexpr (K::LOADS_AHEAD) site.enter_row(start + K::row_in_block());
     row.template fetch<REUSED>(site);
+    pad_tiled_outputs<K>(arguments, block);
     // Here this only lets the sum kernel start: there is no kernel left to wait for.
     if constexpr (K::OVERLAPS_SUMS && SINCE_SM90) griddep_wait_then_launch_dependents();
     int stage = 0, phase = 0, half = 0;

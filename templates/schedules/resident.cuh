@@ -12,6 +12,8 @@ struct Resident {
     row.request(site);
     row.template fetch<REUSED>(site);
     row.fetch_direct(site);
+    prefetch_picks<K>(arguments, block * K::ROWS);
+    pad_tiled_outputs<K>(arguments, block);
     row.receive(site);
     row.compute(site, /*half=*/0);
   }

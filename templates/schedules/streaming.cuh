@@ -72,6 +72,7 @@ struct Streaming {
     float *partials = arguments.workspace() + static_cast<i64>(block) * Op::SUMS * Op::D;
     Fragment<K> leader;  // through which the row's own values are loaded and stored
     leader.place(0);
+    pad_tiled_outputs<K>(arguments, block);
     if constexpr (BULK) {
       Bulk<K>::init();
       Bulk<K>::request(site, start, 0);

@@ -55,6 +55,7 @@ GROUP_NORMS = {
 SERVING_VARIANTS = {
     "one_column_a_thread": "resident threads=32 rows=2 vector=1",
     "realigned": "resident threads=8 rows=4 vector=8 copy=realign",
+    "in_a_cluster": "resident threads=32 rows=1 vector=1 cluster=2",
     "in_a_ring": "persistent threads=4 rows=8 vector=16 grid=2 stages=2",
     "streamed": "streaming threads=32 rows=1 vector=2",
 }

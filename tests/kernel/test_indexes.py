@@ -64,6 +64,12 @@ class Kernels(ValueCase):
     def test_the_check_passes_with(self, name):
         self.check({"serves": SERVES}, "--variant", VARIANTS[name])
 
+    def test_prefetching_stays_within_the_indexes_and_what_they_pick(self):
+        """With waves so short, even a few rows have others to prefetch for. On the emulator a prefetch is a read."""
+        self.change_template("indexes.cuh", "WAVE_THREADS = 1 << 18", "WAVE_THREADS = 16")
+        self.check({"serves": SERVES}, "--variant", "resident threads=8 rows=4 vector=8")
+        self.check({"copies": COPIES}, "--variant", "resident threads=1 rows=64 vector=2")
+
     @one_test_each(FAULTS)
     def test_the_check_catches(self, name):
         old, new, message = FAULTS[name]

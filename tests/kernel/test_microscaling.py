@@ -45,6 +45,7 @@ SCALES = {
     "quant": {"format": "mxfp4", "scale_round": "floor", "scale_layout": "128x4"},
 }
 SCALES_VARIANT = "resident threads=16 rows=2 vector=16"
+SHARED_ROW_VARIANT = "resident threads=32 rows=1 vector=2 cluster=4"
 
 
 def nearest_e2m1(value):
@@ -122,10 +123,12 @@ class Kernels(ValueCase):
             values = x.values
             peaks = [max(map(abs, values[first : first + 32])) for first in range(0, len(values), 32)]
             wanted = tiled([math.frexp(peak)[1] - 1 - 2 + 127 for peak in peaks], groups=7)
-            for way in [WAYS[0], ["--variant", SCALES_VARIANT]]:
+            for way in [WAYS[0], ["--variant", SCALES_VARIANT], ["--variant", SHARED_ROW_VARIANT]]:
                 got = self.outputs(SCALES, to_safetensors({"x": x}), *way)["y_scale"]
                 self.assertEqual(got, Tensor("e8m0", [len(wanted)], wanted), f"{rows} rows with {way[1]}")
 
+
+class TheCheck(ValueCase):
     def assert_caught(self, message, spec, variant):
         (result,) = self.results("check", self.write("spec.json", spec), "--variant", variant, status=1)
         self.assertRegex(result["message"], message)

@@ -14,6 +14,14 @@ ROTARY = {
     "outputs": {"y": True},
 }
 
+GATED = {
+    "dtype": "bf16",
+    "inputs": {"x": True, "up": True},
+    "formula": ["y = silu(x) * up"],
+    "outputs": {"y": True},
+    "quant": {"format": "nvfp4", "scale_layout": "128x4"},
+}
+
 # A spec, its width, and a variant.
 CASES = {
     "bulk_ring": (TRAINED, 200, "persistent threads=32 rows=2 vector=4 loads=early grid=2 stages=3 copy=bulk"),
@@ -33,13 +41,22 @@ CASES = {
     "realigned_ring_of_bytes": (QUANTISED, 21, "persistent threads=2 rows=16 vector=4 grid=1 stages=1 copy=realign"),
     "realigned_ring_in_place": (IN_PLACE, 77, "persistent threads=8 rows=4 vector=8 grid=2 stages=1 copy=realign"),
     "cluster_resident": (ROTARY, 192, "resident threads=32 rows=1 vector=2 cluster=3"),
+    "cluster_of_two_sweeps": (ADALN, 1000, "resident threads=64 rows=1 vector=8 loads=early cluster=2"),
+    "cluster_that_never_meets": (GATED, 912, "resident threads=32 rows=1 vector=8 cluster=4"),
     "cluster_realigned": (TRAINED, 1001, "persistent threads=64 rows=1 vector=4 grid=4 cluster=2 copy=realign"),
     "cluster_ring": (TRAINED, 904, "persistent threads=32 rows=1 vector=8 grid=8 stages=2 cluster=4 copy=bulk"),
     "cluster_streaming": (QUANTISED, 2336, "streaming threads=64 rows=1 vector=1 cluster=8 copy=bulk"),
     "cluster_streaming_backward": (TRAINED, 600, "streaming threads=32 rows=1 vector=2 grid=4 cluster=2"),
     "dependent_launch": (TRAINED, 256, "persistent threads=32 rows=1 vector=8 grid=2 launch=dependent"),
 }
-NEED_SM90 = ["bulk_ring", "bulk_streaming", "cluster_resident", "cluster_realigned", "cluster_streaming"]
+NEED_SM90 = [
+    "bulk_ring",
+    "bulk_streaming",
+    "cluster_resident",
+    "cluster_realigned",
+    "cluster_streaming",
+    "cluster_that_never_meets",
+]
 
 
 class TileCase(ValueCase):
@@ -94,8 +111,10 @@ class EmulatorSees(TileCase):
         "a_stage_refilled_too_soon": ("bulk_ring", "persistent.cuh", "async();\n    block_sync();", "async();"),
         "a_tile_refilled_too_soon": ("realigned_ring", "persistent.cuh", "block_sync();  // threads read", "//"),
         "a_wrong_count_of_bytes": ("bulk_streaming", "bulk.cuh", "total += bytes", "total = bytes"),
-        "no_cluster_barrier": ("cluster_resident", "reduce.cuh", "cluster_sync();", ""),
-        "a_peer_that_has_not_started": ("cluster_resident", "grid.cuh", "cluster_sync_relaxed();", "{}"),
+        "no_cluster_barrier": ("cluster_realigned", "reduce.cuh", "cluster_sync();", ""),
+        "a_peer_that_has_not_started": ("cluster_realigned", "reduce.cuh", "cluster_sync_relaxed();", ""),
+        "an_inbox_that_is_not_open": ("cluster_resident", "reduce.cuh", "cluster_wait();", "{}"),
+        "an_inbox_that_is_not_full": ("cluster_resident", "reduce.cuh", "inbox_wait(inbox(i.value), ", "(void)("),
         "columns_past_the_row": ("realigned", "io.cuh", "Io::K::reaches(io.column, i)", "true"),
     }
 

@@ -10,7 +10,7 @@
 #define TRAINED "backward=true|sizes={'B': 1, 'T': 4096, 'D': 1024}"
 
 enum { PLANNED = 80, OVERTIME = 32 };
-static const double COPY_US = 10;
+static const double COPY_US = 10, SHORTEST_COPY_US = 1;
 
 typedef struct {
   Variants ranked, legal;
@@ -55,9 +55,10 @@ static double all_rejected(const Variant *variant, const Variant *fastest) {
 }
 
 // Also holds it to trying only legal variants, and each once.
-static SearchResult searched(Space space, int planned, int overtime, Landscape *landscape, const Variant *fastest) {
+static SearchResult searched_against(double copy_us, Space space, int planned, int overtime, Landscape *landscape,
+                                     const Variant *fastest) {
   Rounds rounds = rounds_new(space.ranked, space.legal, (Variants){0}, planned, overtime);
-  SearchResult result = {.copy_us = COPY_US};
+  SearchResult result = {.copy_us = copy_us};
   Variants tried = {0};
   for (Variants next; (next = rounds_next(arena, &rounds, &result)).count > 0;) {
     for (const Variant *variant = next.items; variant < next.items + next.count; variant++) {
@@ -71,6 +72,10 @@ static SearchResult searched(Space space, int planned, int overtime, Landscape *
     assert_true(result.attempts.count <= rounds.planned);
   }
   return result;
+}
+
+static SearchResult searched(Space space, int planned, int overtime, Landscape *landscape, const Variant *fastest) {
+  return searched_against(COPY_US, space, planned, overtime, landscape, fastest);
 }
 
 // How many times as long as the fastest its winner takes.
@@ -126,6 +131,17 @@ TEST(it_takes_no_overtime_at_the_speed_of_a_copy_or_when_it_has_none) {
   assert_int_equal(searched(space, PLANNED, OVERTIME, level, NULL).attempts.count, PLANNED);
   static const int limits[] = {16, 19, 37};
   FOR_EACH(limit, limits) assert_int_equal(searched(space, *limit, 0, bowl, worst).attempts.count, *limit);
+}
+
+static double a_microsecond_behind(const Variant *variant, const Variant *fastest) {
+  (void)variant, (void)fastest;
+  return 2 * SHORTEST_COPY_US;
+}
+
+TEST(it_takes_no_overtime_within_a_microsecond_of_the_copy) {
+  const Space space = space_of(TRAINED);
+  const SearchResult result = searched_against(SHORTEST_COPY_US, space, PLANNED, OVERTIME, a_microsecond_behind, NULL);
+  assert_int_equal(result.attempts.count, PLANNED);
 }
 
 TEST(it_ends_when_nothing_passes_or_nothing_is_left) {
