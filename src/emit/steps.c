@@ -110,6 +110,21 @@ static const char *across_text(const Printer *printer, const Step *step) {
   return text_string(&text);
 }
 
+static const char *call_text(const Printer *printer, const Step *step) {
+  const Node node = node_at(printer, step->node);
+  const bool compares_columns =
+      node.op == OP_EQ && node.span == SPAN_COLUMN && !is_spatial(printer->program->graph.over);
+  for (int label = 0; compares_columns && label < 2; label++) {
+    const int other = 1 - label;
+    if (node_at(printer, node.args[label]).span == SPAN_ROW && node_at(printer, node.args[other]).op == OP_INDEX) {
+      return arena_printf(printer->arena, "one_hot(%s, %s)", value_text(printer, step->arguments[other]),
+                          value_text(printer, step->arguments[label]));
+    }
+  }
+  return arena_printf(printer->arena, node.span == SPAN_COLUMN ? "each<%s, V>(%s)" : "%s(%s)", step->function,
+                      arguments_text(printer, step));
+}
+
 static const char *store_text(const Printer *printer, const Step *step) {
   const Operand *output = routine_operand(printer->program->routine, step->index);
   // The value of any other dtype ends in a rounding, so it is packed already.
@@ -157,10 +172,7 @@ static const char *statement(const Printer *printer, const Step *step) {
                       arena_printf(arena, "%s<the_%s>(%s)", is_vector ? "load" : "load_one",
                                    operand_name(printer, step->index), printer->io));
     case STEP_QUERY: return assigned(printer, step, query_text(printer, node));
-    case STEP_CALL:
-      return assigned(
-          printer, step,
-          arena_printf(arena, is_vector ? "each<%s, V>(%s)" : "%s(%s)", step->function, arguments_text(printer, step)));
+    case STEP_CALL: return assigned(printer, step, call_text(printer, step));
     case STEP_ROUND: {
       const char *value = arguments_text(printer, step);
       if (step->function) value = arena_printf(arena, "%s(%s)", step->function, value);

@@ -196,6 +196,17 @@ __device__ __forceinline__ Vec<Io::V> column_indexes(const Io &io) {
   return indexes;
 }
 
+// `indexes == label`, in one comparison for each column, which the compiler can join with a `where` that uses it.
+// It compares only whole numbers, so no compiler flag changes the result.
+template <int V>
+__device__ __forceinline__ Vec<V> one_hot(const Vec<V> &indexes, float label) {
+  const float place = sub(where(equal(label, floor(label)), label, -1), indexes.at[0]);
+  Vec<V> hot;
+#pragma unroll
+  for (int i = 0; i < V; i++) hot.at[i] = place == static_cast<float>(i) ? 1 : 0;
+  return hot;
+}
+
 template <int SEED, int DROPOUT, class Io>
 __device__ __forceinline__ Vec<Io::V> random_numbers(const Io &io) {
   using K = typename Io::K;

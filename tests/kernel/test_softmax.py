@@ -66,6 +66,23 @@ class Softmax(ValueCase):
         self.assert_close(outputs["y"].values, [value for y, _ in wanted for value in y], "y", rtol=3e-6, atol=1e-9)
         self.assert_close(outputs["lse"].values, [lse for _, lse in wanted], "lse", rtol=1e-6)
 
+    def test_a_label_is_hot_at_its_own_column_and_only_if_it_is_whole(self):
+        columns = 40
+        labels = [0.0, -0.0, 7.0, 8.0, 39.0, 40.0, -1.0, 2.5, 9.000001, 1e-45, -1e-45, 3e38, math.inf, math.nan]
+        spec = {
+            "shape": [len(labels), columns],
+            "dtype": "fp32",
+            "inputs": {"x": True, "label": "[M,1]"},
+            "formula": ["y = x * (index(D) == label)", "z = where(label == index(D), 0, x)"],
+            "outputs": {"y": True, "z": True},
+        }
+        inputs = to_safetensors({"x": fp32_rows([1] * len(labels) * columns, columns), "label": fp32_rows(labels, 1)})
+        hot = [float(column == label) for label in labels for column in range(columns)]
+        for vector in [1, 8]:
+            outputs = self.outputs(spec, inputs, "--variant", f"resident threads=32 rows=1 vector={vector}")
+            self.assertEqual(outputs["y"].values, hot)
+            self.assertEqual(outputs["z"].values, [1 - value for value in hot])
+
 
 class Sweeps(ValueCase):
     def test_a_softmax_has_one_before_its_output_however_it_is_written(self):
