@@ -57,6 +57,8 @@ static const SweetSpot BULK_HELD_COLUMNS = {.least = 8, .most = 48, .per_octave 
 static const double LATE_LOADS_COST = 0.1;
 // Those that change from row to row are then not in the cache either. Chosen, not fitted, as is the next.
 static const double LATE_TABLES_COST = 0.1;
+// No ring fetches ahead what an index picks, so each turn waits for it. Measured on an H100, with rotary tables.
+static const double PICKS_COST = 0.15;
 // For each stage that no block has the rows to use.
 static const double IDLE_STAGE_COST = 0.02;
 // With no sums it must beat many short-lived blocks, which takes small blocks that fetch well ahead.
@@ -83,6 +85,7 @@ static void add_cost(const Estimate *estimate, double *cost) {
   *cost += on[AXIS_COPY] == COPY_BULK && !has_sums ? bulk_ring_cost(estimate) : held_row_bandwidth_cost(estimate);
   if (held_row_loads_late(estimate))
     *cost += LATE_LOADS_COST + (has_sums && reuses_beyond_sums(profile) ? LATE_TABLES_COST : 0);
+  if (routine_picks(profile->routine) > 0) *cost += PICKS_COST;
   if (has_sums) return;
   *cost += cost_outside(THREADS_WITHOUT_SUMS, variant_block_threads(estimate->variant)) +
            (on[AXIS_STAGES] < smaller(2, most_stages(estimate->variant)) ? UNDER_TWO_STAGES_COST : 0);

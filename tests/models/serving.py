@@ -1,10 +1,6 @@
-"""Where the specs for serving engines are."""
-
-import json
+"""The configs for serving engines."""
 
 import support
-
-FOLDER = support.ROOT / "docs" / "examples" / "serving"
 
 ENGINES = ["vllm", "sglang"]
 ROTARY = [f"{engine}_qk_rope{form}" for engine in ENGINES for form in ["", "_interleaved"]]
@@ -22,6 +18,6 @@ NAMES = ROTARY + CACHING + QUANTISING
 
 def spec_of(name, **sizes):
     """At its first point, but for these sizes."""
-    spec = json.loads((FOLDER / f"{name}.json").read_text())
+    spec = support.config(name)
     first = {dim: size[0] if isinstance(size, list) else size for dim, size in spec["sizes"].items()}
     return spec | {"sizes": first | sizes}

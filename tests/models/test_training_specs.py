@@ -1,20 +1,18 @@
 """The specs for training against PyTorch's own loss, dropout and LayerNorm, and its gradients of them."""
 
-import json
 
 import support
 from kernel.harness import ValueCase, one_test_each
 from kernel.philox import mask
 from python.exported import OpCase, torch
 
-FOLDER = support.ROOT / "docs" / "examples" / "training"
 CAPS = {"llama3_cross_entropy": None, "qwen3_cross_entropy": None, "gemma_cross_entropy": 30}
 BERT = "bert_dropout_add_norm"
 IGNORED = -100
 
 
 def spec_of(name, **sizes):
-    spec = json.loads((FOLDER / f"{name}.json").read_text())
+    spec = support.config(name)
     return spec | {"sizes": spec["sizes"] | sizes}
 
 
