@@ -1,6 +1,5 @@
 """The specs for training against PyTorch's own loss, dropout and LayerNorm, and its gradients of them."""
 
-
 import support
 from kernel.harness import ValueCase, one_test_each
 from kernel.philox import mask
