@@ -91,6 +91,16 @@ TEST(pins_that_allow_nothing_are_refused_with_the_reason) {
   }
 }
 
+static int likeliest_cluster(const char *changes) {
+  return ranked(first_task(problem_of(RMS, changes), FORWARD)).items[0].on[AXIS_CLUSTER];
+}
+
+TEST(blocks_share_a_row_where_rows_are_few_and_arithmetic_is_much) {
+  assert_true(likeliest_cluster("sizes={'B': 1, 'T': 16, 'D': 7168}|quant.format=nvfp4") > 1);
+  assert_int_equal(likeliest_cluster("sizes={'B': 1, 'T': 8192, 'D': 7168}|quant.format=nvfp4"), 1);
+  assert_int_equal(likeliest_cluster("sizes={'B': 1, 'T': 16, 'D': 4096}"), 1);
+}
+
 TEST(under_batch_invariant_every_row_count_adds_up_in_one_order) {
   const Problem *problem = problem_of(RMS, "batch_invariant=true|sizes={'B': 1, 'T': [1, 200, 65536], 'D': 4096}");
   const Variant first = ranked(first_task(problem, FORWARD)).items[0];
