@@ -32,9 +32,10 @@ static inline int variant_block_threads(const Variant *variant) {
 static inline bool variant_overlaps_sums(const Variant *variant, const Profile *profile) {
   return variant->on[AXIS_SUMS] == SUMS_OVERLAPPED && profile->sums > 0;
 }
-// Otherwise the blocks that share a row need not be a cluster to the GPU.
+// Otherwise the blocks that share a row need not be a cluster to the GPU. A slab's may meet with no reduction, to order
+// their loads before their stores.
 static inline bool variant_blocks_meet(const Variant *variant, const Profile *profile) {
-  return variant->on[AXIS_CLUSTER] > 1 && profile->reductions > 0;
+  return variant->on[AXIS_CLUSTER] > 1 && (profile->reductions > 0 || is_spatial(profile->sizes.over));
 }
 // The vectors of a row.
 int64_t variant_vectors(const Variant *variant, const Profile *profile);

@@ -103,6 +103,31 @@ class OnOtherGpus(TileCase):
         self.assert_passes("cluster_streaming", "--compile-only", "--arch", arch)
 
 
+class Source(TileCase):
+    """The emulator takes a cluster's size from the launch, and a GPU from the kernel."""
+
+    def declares_a_cluster(self, spec, variant):
+        shown = self.fntune("show", self.write("spec.json", spec), "--source", "--variant", variant)
+        return "__cluster_dims__" in shown.stdout
+
+    def test_blocks_of_an_ordinary_row_are_a_cluster_only_if_they_meet(self):
+        for name, meets in [("cluster_resident", True), ("cluster_that_never_meets", False)]:
+            self.assertEqual(self.declares_a_cluster(self.specs(name)[name], CASES[name][2]), meets, name)
+
+    def test_a_slab_that_meets_only_before_it_overwrites_an_input_is_a_cluster(self):
+        spec = {
+            "shape": "[M,D]",
+            "sizes": {"M": 4, "D": 1024},
+            "free": "[D]",
+            "dtype": "fp32",
+            "inputs": {"x": True, "r": "[M,1]"},
+            "formula": ["y = x * r", "s = r + 1"],
+            "outputs": {"y": True, "s": True},
+            "in_place": {"s": "r"},
+        }
+        self.assertTrue(self.declares_a_cluster(spec, "onchip threads=32 rows=1 vector=4 lanes=32 steps=4 cluster=2"))
+
+
 class EmulatorSees(TileCase):
     wants_cubins = False
     FAULTS = {
