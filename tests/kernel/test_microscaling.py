@@ -111,8 +111,14 @@ class Conversions(ValueCase):
             self.assert_close(got["inverse"].values, [1 / power for power in s.values], "its reciprocal")
 
 
+class FaultCase(ValueCase):
+    def assert_caught(self, message, spec, variant):
+        (result,) = self.results("check", self.write("spec.json", spec), "--variant", variant, status=1)
+        self.assertRegex(result["message"], message)
+
+
 @support.on_each_device
-class Kernels(ValueCase):
+class Kernels(FaultCase):
     @one_test_each(VARIANTS)
     def test_the_check_passes_with(self, name):
         self.check({"requantises": REQUANTISES}, "--variant", VARIANTS[name])
@@ -127,19 +133,17 @@ class Kernels(ValueCase):
                 got = self.outputs(SCALES, to_safetensors({"x": x}), *way)["y_scale"]
                 self.assertEqual(got, Tensor("e8m0", [len(wanted)], wanted), f"{rows} rows with {way[1]}")
 
+    def test_unwritten_groups_of_padding_are_caught(self):
+        self.change_template("scale_tiles.cuh", "!= GROUPS - 1", "!= GROUPS")
+        self.assert_caught("padding of y_scale is not zero at row 0, group 7", SCALES, SCALES_VARIANT)
 
-class TheCheck(ValueCase):
-    def assert_caught(self, message, spec, variant):
-        (result,) = self.results("check", self.write("spec.json", spec), "--variant", variant, status=1)
-        self.assertRegex(result["message"], message)
+
+class TheCheck(FaultCase):
+    """On a GPU an earlier suite meets the first fault, and the second one's race may do no harm."""
 
     def test_unwritten_rows_of_padding_are_caught(self):
         self.change_template("scale_tiles.cuh", "if (used == 0) return;", "if (used == 0 || used > TILE_LINES) return;")
         self.assert_caught("rows past a tile.*padding of y_scale is not zero at row 161", SCALES, SCALES_VARIANT)
-
-    def test_unwritten_groups_of_padding_are_caught(self):
-        self.change_template("scale_tiles.cuh", "!= GROUPS - 1", "!= GROUPS")
-        self.assert_caught("padding of y_scale is not zero at row 0, group 7", SCALES, SCALES_VARIANT)
 
     def test_both_threads_storing_a_byte_is_caught(self):
         self.change_template("io.cuh", " && column % 2 == 0", "")
