@@ -143,6 +143,7 @@ static double busiest_instructions(const Variant *variant, const Workload *workl
 }
 
 static double shared_row_cost(const Variant *variant, const Workload *workload) {
+  // The yardstick has two warps, the fewest that meet through the block's barrier.
   const Variant whole_row = {
       {[AXIS_THREADS] = 2 * WARP_THREADS, [AXIS_VECTOR] = best_vector(workload->profile), [AXIS_CLUSTER] = 1}};
   const double meeting = variant_blocks_meet(variant, workload->profile) ? MEETING_BY_INBOX : 0;

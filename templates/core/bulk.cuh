@@ -5,9 +5,7 @@ template <class K>
 struct Bulk {
   using Op = typename K::Op;
 
-  __device__ __forceinline__ static int mbarrier(int stage) {
-    return Tile<K>::MBARRIERS + stage * Tile<K>::MBARRIER_BYTES;
-  }
+  __device__ __forceinline__ static int mbarrier(int stage) { return Tile<K>::MBARRIERS + stage * MBARRIER_BYTES; }
 
   __device__ __forceinline__ static void init() {
     if (thread_index() < MOST<K::STAGES, 1>) mbarrier_init(mbarrier(thread_index()), K::ROWS);

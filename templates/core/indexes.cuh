@@ -70,7 +70,7 @@ __device__ __forceinline__ void prefetch_picks(const Arguments<typename K::Op> &
   using Op = typename K::Op;
   if constexpr (Op::PICKS > 0 && K::PACKED && K::CLUSTER == 1) {
     constexpr int WAVE_THREADS = 1 << 18, WAVE_ROWS = WAVE_THREADS / K::THREADS;  // about what an H100 runs at once
-    constexpr int LINE_BYTES = 128, MOST_LINES = 4, ROWS_A_LANE = (K::ROWS + 31) / 32;
+    constexpr int MOST_LINES = 4, ROWS_A_LANE = (K::ROWS + 31) / 32;
     const u32 lane_row = thread_index() * ROWS_A_LANE, next = first_row + lane_row + WAVE_ROWS;
     Site<K> site(arguments);
     if (lane_row >= K::ROWS || next >= site.rows()) return;
@@ -87,7 +87,7 @@ __device__ __forceinline__ void prefetch_picks(const Arguments<typename K::Op> &
       constexpr int I = decltype(i)::value;
       constexpr Operand operand = Op::operands[I];
       if constexpr (operand.placing == BY_INDEX && operand.role == DIRECT) {
-        constexpr int LINE_COLUMNS = 8 * LINE_BYTES / BITS_OF<operand.dtype>;
+        constexpr int LINE_COLUMNS = 8 * CACHE_LINE_BYTES / BITS_OF<operand.dtype>;
         constexpr int COLUMNS = operand.period ? operand.period : Op::D;
 #pragma unroll
         for (int column = 0; column < LEAST<COLUMNS, MOST_LINES * LINE_COLUMNS>; column += LINE_COLUMNS) {

@@ -2,6 +2,7 @@
 
 // The widest access to memory, in bytes and in 32-bit words.
 constexpr int PIECE_BYTES = 16, PIECE_WORDS = 4;
+[[maybe_unused]] constexpr int CACHE_LINE_BYTES = 128, MBARRIER_BYTES = 8;
 
 enum Role {
   STREAMED,  // an input with a value for each row and column, in any schedule

@@ -2,12 +2,6 @@
 // shuffles, a block joins its warps through shared memory, and a cluster joins its blocks through distributed shared
 // memory. The order is fixed by the variant's threads, vector and cluster alone, so there are no atomics.
 
-// Among the first COUNT reductions.
-template <class Op, int COUNT = Op::REDUCTIONS>
-constexpr int FIRST_REDUCING_SWEEP = LEAST<ReducerOf<Op, COUNT - 1>::SWEEP, FIRST_REDUCING_SWEEP<Op, COUNT - 1>>;
-template <class Op>
-constexpr int FIRST_REDUCING_SWEEP<Op, 0> = Op::SWEEPS;
-
 // The block and cluster levels, for variant K. Its shared memory comes first in the block's, as floats:
 //   [half][reduction][warp of the block], then [half][reduction][block of the cluster].
 // That is double buffering. A block that takes row after row alternates between the halves, and so needs just one
@@ -58,7 +52,7 @@ struct RowReducer {
   }
 
   __device__ __forceinline__ static int inbox(int reduction) {
-    constexpr int MBARRIER_BYTES = 8, FIRST_HALF_END = (WARP_PARTIALS + BLOCK_PARTIALS / 2) * BYTES_OF<FP32>;
+    constexpr int FIRST_HALF_END = (WARP_PARTIALS + BLOCK_PARTIALS / 2) * BYTES_OF<FP32>;
     return ROUNDED_UP<FIRST_HALF_END, MBARRIER_BYTES> + reduction * MBARRIER_BYTES;
   }
 
@@ -84,7 +78,8 @@ struct RowReducer {
     const auto first_partial = [&](int reduction) {
       return WARP_PARTIALS + (half * Op::REDUCTIONS + reduction) * K::CLUSTER;
     };
-    if constexpr (K::MEETS_BY_INBOX && S == FIRST_REDUCING_SWEEP<Op>) cluster_wait();
+    // Reductions are numbered in the order of their sweeps.
+    if constexpr (K::MEETS_BY_INBOX && S == ReducerOf<Op, 0>::SWEEP) cluster_wait();
     each_reduction<Op, S>([&](auto i) {
       const int offset = BYTES_OF<FP32> * (first_partial(i.value) + K::cluster_rank());
       if (thread_index() >= K::CLUSTER) return;

@@ -36,7 +36,7 @@ constexpr int TILE_BYTES_BEFORE<K, 0> = 0;
 template <class K>
 struct Tile {
   using Op = typename K::Op;
-  static constexpr int MBARRIERS = RowReducer<K>::SHARED_BYTES, MBARRIER_BYTES = 8, CACHE_LINE_BYTES = 128;
+  static constexpr int MBARRIERS = RowReducer<K>::SHARED_BYTES;
   // Bulk copies are fastest to whole cache lines.
   static constexpr int START =
       K::COPY == COPY_BULK ? ROUNDED_UP<MBARRIERS + MOST<K::STAGES, 1> * MBARRIER_BYTES, CACHE_LINE_BYTES> : MBARRIERS;
