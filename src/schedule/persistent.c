@@ -25,17 +25,13 @@ static const char *objection(const Variant *variant, const Profile *profile) {
   return held_row_objection(variant, profile);
 }
 
-// Otherwise a deeper ring, or the resident schedule, does better than a prefetch.
-static bool ring_may_fall_short(const Workload *workload, const Variant *so_far) {
-  return so_far->on[AXIS_STAGES] <= MOST_STAGES_WITH_PREFETCH &&
-         (workload->profile->sums > 0 || so_far->on[AXIS_COPY] == COPY_REALIGN);
-}
-
 static bool is_usual(const Workload *workload, const Variant *so_far, Axis axis, int value) {
   switch (axis) {
     case AXIS_STAGES: return value <= most_stages(so_far);
     case AXIS_GRID: return value > 0;
-    case AXIS_PREFETCH: return value == 0 || (value == ONE_TURNS_MIB && ring_may_fall_short(workload, so_far));
+    case AXIS_PREFETCH:
+      return value == 0 || (value == ONE_TURNS_MIB && workload->profile->sums > 0 &&
+                            so_far->on[AXIS_STAGES] <= MOST_STAGES_WITH_PREFETCH);
     default: return true;
   }
 }

@@ -17,14 +17,9 @@ bool prefetch_may_pay(const Workload *workload, int mib) {
   return input_bytes >= fmax(LEAST_DISTANCES * mib, LEAST_INPUT_MIB) * MIB;
 }
 
-bool relies_on_prefetch(const Variant *variant) {
-  const int *on = variant->on;
-  return on[AXIS_PREFETCH] > 0 && (on[AXIS_GRID] == 0 || on[AXIS_COPY] == COPY_REALIGN);
-}
-
 double prefetch_cost(const Variant *variant, const Workload *workload) {
   const int mib = variant->on[AXIS_PREFETCH];
-  if (variant->on[AXIS_GRID] > 0) return mib > 0 && !relies_on_prefetch(variant) ? BESIDE_A_RING_COST : 0;
+  if (variant->on[AXIS_GRID] > 0) return mib > 0 ? BESIDE_A_RING_COST : 0;
   if (mib > 0) return cost_outside(DISTANCE_MIB, mib);
   return prefetch_may_pay(workload, BEST_MIB) ? NO_PREFETCH_COST : 0;
 }

@@ -4,7 +4,5 @@
 #include "schedule/cost.h"
 
 bool prefetch_may_pay(const Workload *workload, int mib);
-// Whether it prefetches, and has no ring that could do the same with more stages. One that realigns has only one.
-bool relies_on_prefetch(const Variant *variant);
 // Of its distance, or of doing without where it may pay.
 double prefetch_cost(const Variant *variant, const Workload *workload);

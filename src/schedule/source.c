@@ -19,8 +19,8 @@ static void put_foundation(Text *text, Target target) {
 }
 
 void put_templates(Text *text, Target target, unsigned schedules, bool with_sums) {
-  static const char *const common[] = {"arguments.h", "math.cuh",    "trigonometry.cuh",
-                                       "random.cuh",  "operand.cuh", "reducers.cuh"};
+  static const char *const common[] = {"arguments.h", "math.cuh",     "trigonometry.cuh", "random.cuh",
+                                       "operand.cuh", "reducers.cuh", "inboxes.cuh"};
   static const char *const for_rows[] = {"variant.cuh", "scale_tiles.cuh", "memory.cuh",  "nibbles.cuh",
                                          "indexes.cuh", "reduce.cuh",      "tile.cuh",    "io.cuh",
                                          "stash.cuh",   "bulk.cuh",        "realign.cuh", "prefetch.cuh",

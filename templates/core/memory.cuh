@@ -142,6 +142,17 @@ struct Access {
     return N == 1 || (EVENLY_SPACED && lies_well && K::reaches(column, COLUMNS - 1));
   }
 
+  // Beside a realigned row, the compiler makes each step's address anew unless it is given as a distance from the
+  // first.
+  __device__ __forceinline__ static const char *source(const Site<K> &site, int column) {
+    if constexpr (K::COPY == COPY_REALIGN && ALIGNED && K::Op::operands[I].period == 0) {
+      const int first = K::thread_in_row() * K::V;
+      return site.template address<I>(first) + (column - first) * ELEMENT;
+    } else {
+      return site.template address<I>(column);
+    }
+  }
+
   // A load that is made NOW stays where it is written. Any other is read-only (ld.global.nc), and may be moved.
   template <int BYTES, bool NOW>
   __device__ __forceinline__ static void load_piece(const char *at, u32 *words) {
@@ -158,7 +169,7 @@ struct Access {
   __device__ __forceinline__ static Bits<COLUMNS> load(const Site<K> &site, int column) {
     Bits<COLUMNS> bits = {};
     if (!site.template has<I>()) return bits;
-    const char *at = site.template address<I>(column);
+    const char *at = source(site, column);
     if (is_packed(site, at, column)) {
 #pragma unroll
       for (int i = 0; i < PIECES; i++) load_piece<PIECE, NOW>(at + PIECE_BYTES * i, &bits.word[PIECE_WORDS * i]);

@@ -20,8 +20,8 @@ struct Prefetch {
     if constexpr (K::PREFETCH > 0) {
       constexpr int MOST_BYTES = SLICE_COLUMNS<K> * WIDEST_STREAMED_BEFORE<Op, Op::OPERANDS>;
       constexpr u32 LINES = ROUNDED_UP<MOST_BYTES, CACHE_LINE_BYTES> / CACHE_LINE_BYTES;
-      const int column = K::first_vector() * K::V, left = Op::D - column;
-      const u32 columns = left < SLICE_COLUMNS<K> ? left : SLICE_COLUMNS<K>;
+      const int column = K::first_vector() * K::V;
+      const u32 columns = own_slice_columns<K>();
 #pragma unroll 1
       for (u32 line = thread_index(); line < K::ROWS * LINES; line += K::BLOCK) {
         const Index row = first + line / LINES;

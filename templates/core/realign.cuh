@@ -33,22 +33,32 @@ struct AlignedSplit {
   static constexpr int ELEMENT = Access<K, I, 1>::ELEMENT, MOST_PIECES = SLICE_COLUMNS<K> * ELEMENT / PIECE_BYTES;
   static constexpr int FEWEST_BYTES = (Op::D - (K::CLUSTER - 1) * SLICE_COLUMNS<K>)*ELEMENT;  // in the last slice
   static constexpr int MOST_LOOSE_BYTES = 2 * (PIECE_BYTES - 1);
+  // The threads take pieces in rounds, which start at a cache line so that no two warps share one. The threads that
+  // this leaves before the first piece wrap round to the last ones.
+  static constexpr int ROUND_BYTES = K::THREADS * PIECE_BYTES;
+  static constexpr int ROUNDS_BYTES = ROUNDED_UP<MOST_PIECES * PIECE_BYTES, ROUND_BYTES>;
+  static constexpr int ROUND_ALIGNMENT = K::THREADS >= 32 ? CACHE_LINE_BYTES : PIECE_BYTES;
   int bytes, head, tail;
+  u64 first_piece;
 
   __device__ __forceinline__ AlignedSplit(const char *start, int size) : bytes(size) {
     const int to_boundary = -reinterpret_cast<u64>(start) % PIECE_BYTES;
     head = to_boundary < bytes ? to_boundary : bytes;
     tail = head + ((bytes - head) & -PIECE_BYTES);
+    first_piece = reinterpret_cast<u64>(start) + to_boundary;
   }
 
-  // Calls `body(bytes after the head)`.
+  // Calls `body(address, bytes after the head)`.
   template <class Body>
   __device__ __forceinline__ void each_piece(const Body &body) const {
+    const int into_line = first_piece % ROUND_ALIGNMENT, in_round = PIECE_BYTES * K::thread_in_row();
+    char *const own = reinterpret_cast<char *>(first_piece - into_line + in_round);
 #pragma unroll
-    for (int first = 0; first < MOST_PIECES; first += K::THREADS) {
-      const int at = PIECE_BYTES * (first + K::thread_in_row());
-      const bool every_thread_has_one = PIECE_BYTES * (first + K::THREADS) <= FEWEST_BYTES - MOST_LOOSE_BYTES;
-      if (every_thread_has_one || head + at < tail) body(at);
+    for (int round = 0; round < ROUNDS_BYTES; round += ROUND_BYTES) {
+      const bool may_wrap = ROUND_ALIGNMENT > PIECE_BYTES && round == 0;
+      const int onward = may_wrap && in_round < into_line ? ROUNDS_BYTES : round, at = in_round - into_line + onward;
+      const bool every_thread_has_one = !may_wrap && round + ROUND_BYTES <= FEWEST_BYTES - MOST_LOOSE_BYTES;
+      if (every_thread_has_one || head + at < tail) body(own + onward, at);
     }
   }
 
@@ -82,7 +92,7 @@ struct Realign {
       constexpr int I = decltype(i)::value;
       const AlignedSplit<K, I> split(start, bytes);
       split.each_piece(
-          [&](int at) { cp_async<PIECE_BYTES>(input_offset<I>(start) + split.head + at, start + split.head + at); });
+          [&](const char *piece, int at) { cp_async<PIECE_BYTES>(input_offset<I>(start) + split.head + at, piece); });
       split.each_loose_element(
           [&](int at, int n) { load_global<AlignedSplit<K, I>::ELEMENT>(start + at, &loose[I][n]); });
     });
@@ -123,9 +133,9 @@ struct Realign {
       const AlignedSplit<K, I> split(start, bytes);
       u32 words[PIECE_WORDS];
       with_shifted_reads<PIECE_BYTES>(Tile<K>::template offset<I>() + split.head, [&](const auto &read) {
-        split.each_piece([&](int at) {
+        split.each_piece([&](char *piece, int at) {
           read(at, words);
-          store_global<PIECE_BYTES>(start + split.head + at, words);
+          store_global<PIECE_BYTES>(piece, words);
         });
       });
       split.each_loose_element([&](int at, int /*n*/) {

@@ -5,8 +5,7 @@
 // The block and cluster levels, for variant K. Its shared memory comes first in the block's: as floats,
 //   [half][reduction][warp of the block], then [half][reduction][row of the block][block of the cluster],
 // and then a cluster's two inboxes. That is double buffering. A block that takes row after row alternates between the
-// halves, and so needs just one barrier a sweep: no thread can be two rows ahead of another. Nor can a block be two
-// meetings ahead of another, so the inboxes take turns too.
+// halves, and so needs just one barrier a sweep: no thread can be two rows ahead of another.
 template <class K>
 struct RowReducer {
   using Op = typename K::Op;
@@ -14,7 +13,7 @@ struct RowReducer {
   static constexpr int WARP_PARTIALS = WARPS > 1 ? 2 * Op::REDUCTIONS *BLOCK_WARPS : 0;
   static constexpr int BLOCK_PARTIALS = K::BLOCKS_MEET ? 2 * Op::REDUCTIONS * K::ROWS * K::CLUSTER : 0;
   static constexpr int INBOXES = ROUNDED_UP<(WARP_PARTIALS + BLOCK_PARTIALS) * BYTES_OF<FP32>, PIECE_BYTES>;
-  static constexpr int SHARED_BYTES = INBOXES + (K::BLOCKS_MEET ? 2 * MBARRIER_BYTES : 0);
+  static constexpr int SHARED_BYTES = INBOXES + (K::BLOCKS_MEET ? Inboxes<INBOXES>::BYTES : 0);
   int half = 0;
   u32 meetings = 0;  // of the cluster, so far
 
@@ -56,17 +55,10 @@ struct RowReducer {
     }
   }
 
-  __device__ __forceinline__ static int inbox(u32 meeting) { return INBOXES + meeting % 2 * MBARRIER_BYTES; }
-
-  // A block may write to another's shared memory only once that one is running. With inboxes, the wait for that is put
-  // off until there is something to send.
+  // A block may write to another's shared memory only once that one is running.
   __device__ __forceinline__ static void join_cluster() {
     if constexpr (K::MEETS_BY_INBOX) {
-      if (thread_index() == 0) {
-        inbox_init(inbox(0));
-        inbox_init(inbox(1));
-      }
-      cluster_arrive();
+      Inboxes<INBOXES>::open(thread_index());
     } else if constexpr (K::BLOCKS_MEET) {
       cluster_sync_relaxed();
     }
@@ -78,23 +70,20 @@ struct RowReducer {
     const auto first_partial = [&](int reduction) {
       return WARP_PARTIALS + ((half * Op::REDUCTIONS + reduction) * K::ROWS + K::row_in_block()) * K::CLUSTER;
     };
-    if constexpr (K::MEETS_BY_INBOX) {
-      if (meetings == 0) cluster_wait();
-    }
+    if constexpr (K::MEETS_BY_INBOX) Inboxes<INBOXES>::before_sending(meetings);
     int words = 0;
     each_reduction<Op, S>([&](auto i) {
       const int offset = BYTES_OF<FP32> * (first_partial(i.value) + K::cluster_rank()), peer = K::thread_in_row();
       words++;
       if (peer >= K::CLUSTER) return;
       if constexpr (K::MEETS_BY_INBOX) {
-        send_to_peer(peer, offset, totals[i.value], inbox(meetings));
+        send_to_peer(peer, offset, totals[i.value], Inboxes<INBOXES>::at(meetings));
       } else {
         store_to_peer(peer, offset, totals[i.value]);
       }
     });
     if constexpr (K::MEETS_BY_INBOX) {
-      if (thread_index() == 0) inbox_expect(inbox(meetings), BYTES_OF<FP32> * words * K::ROWS * K::CLUSTER);
-      inbox_wait(inbox(meetings), meetings / 2 % 2, /*reads=*/true);
+      Inboxes<INBOXES>::await(thread_index(), meetings, words * K::ROWS * K::CLUSTER, /*reads=*/true);
       meetings++;
     } else {
       cluster_sync();

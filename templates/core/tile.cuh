@@ -16,6 +16,13 @@ template <class K>
 constexpr int SLICE_COLUMNS = K::V * LEAST<K::VECTORS, K::STEPS * K::THREADS>;
 // clang-format on
 
+// Of this block's slice. A cluster's last may have fewer, and so may an odd width.
+template <class K>
+__device__ __forceinline__ int own_slice_columns() {
+  const int left = K::Op::D - K::first_vector() * K::V;
+  return left < SLICE_COLUMNS<K> ? left : SLICE_COLUMNS<K>;
+}
+
 // From row to row. One that is realigned may start up to 15 bytes late.
 template <class K, int I>
 constexpr int TILE_PITCH = ROUNDED_UP<SLICE_COLUMNS<K> * BYTES_OF<K::Op::operands[I].dtype>, PIECE_BYTES> +
@@ -51,8 +58,7 @@ struct Tile {
   // Calls `body(Constant<operand>{}, address, bytes)` for this block's slice of each operand that the call has.
   template <Role ROLE, class Body>
   __device__ __forceinline__ static void each_slice(const Site<K> &site, const Body &body) {
-    const int first = K::first_vector() * K::V, left = Op::D - first;
-    const int columns = left < SLICE_COLUMNS<K> ? left : SLICE_COLUMNS<K>;
+    const int first = K::first_vector() * K::V, columns = own_slice_columns<K>();
     static_for<Op::OPERANDS>([&](auto i) {
       constexpr int I = decltype(i)::value;
       if constexpr (Op::operands[I].role == ROLE && IN_TILE<K, I>) {

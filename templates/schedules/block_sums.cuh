@@ -84,7 +84,7 @@ struct BlockSums {
 
   template <bool WHOLE>
   __device__ __forceinline__ static void write_from_shared(const Site<K> &site, float *partials) {
-    const int first = K::first_vector() * V, left = Op::D - first, columns = left < SLICE ? left : SLICE;
+    const int first = K::first_vector() * V, columns = own_slice_columns<K>();
 #pragma unroll 1
     for (int column = thread_index() * TAKEN; column < columns; column += K::BLOCK * TAKEN) {
       write_columns<WHOLE>(site, first + column, partials, [&](int sum) {

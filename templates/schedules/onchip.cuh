@@ -48,7 +48,7 @@ struct OnChip {
     // Without the attribute the wait ends at once, and this only lets the sum kernel start early.
     if constexpr (K::DEPENDENT || (Op::SUMS > 0 && SINCE_SM90)) griddep_wait_then_launch_dependents();
     if constexpr (K::CLUSTER == 1 || SINCE_SM90) {
-      if constexpr (K::CLUSTER > 1 && Op::MEETINGS > 0) Meet::open_inbox();
+      if constexpr (K::CLUSTER > 1 && Op::MEETINGS > 0) Meet::Inbox::open(K::thread());
       u32 meetings = 0;
       for_each_block<K>(arguments.word[fnt_slab_slabs], K::CLUSTER,
                         [&](Index slab) { run_slab(arguments, slab, meetings); });

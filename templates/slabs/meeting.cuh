@@ -126,17 +126,8 @@ struct Meeting {
         [&](int turn, int word) { return exchange[word * ENTRIES + entry_of(row(), part(turn))]; });
   }
 
-  // The inbox's halves take turns, since a block can be one meeting ahead of another. Each has an mbarrier, among the
-  // schedule's words, which counts the bytes that arrive.
-  __device__ __forceinline__ static int mbarrier_of(u32 meeting) { return meeting % 2 * sizeof(u64); }
-
-  __device__ __forceinline__ static void open_inbox() {
-    if (K::thread() == 0) {
-      inbox_init(mbarrier_of(0));
-      inbox_init(mbarrier_of(1));
-    }
-    cluster_arrive();
-  }
+  // Among the schedule's words. Each counts the bytes that arrive in its half.
+  using Inbox = Inboxes<0>;
 
   // Each block sends its states to all, so none reads another's memory. `meeting` counts the block's earlier ones.
   template <int S>
@@ -144,18 +135,17 @@ struct Meeting {
     const auto place = [&](int word, int block) {
       return INBOX + meeting % 2 * INBOX_HALF + (word * K::CLUSTER + block) * K::ROWS + row();
     };
-    if (meeting == 0) cluster_wait();  // until every inbox is open
+    Inbox::before_sending(meeting);
     for (int peer = K::thread() % TEAM; K::thread() < K::ROWS * TEAM && peer < K::CLUSTER; peer += TEAM) {
       totals.template each_word<S>([&](int word, float value) {
-        send_to_peer(peer, BYTES_OF<FP32> * place(word, block_index() % K::CLUSTER), value, mbarrier_of(meeting));
+        send_to_peer(peer, BYTES_OF<FP32> * place(word, block_index() % K::CLUSTER), value, Inbox::at(meeting));
       });
     }
     int words = 0;
     totals.template each_word<S>([&](int /*word*/, float /*value*/) { words++; });
     // With no states to send, a meeting is only there to order a row's loads before its stores.
     if (words == 0) return cluster_sync();
-    if (K::thread() == 0) inbox_expect(mbarrier_of(meeting), BYTES_OF<FP32> * words * K::CLUSTER * K::ROWS);
-    inbox_wait(mbarrier_of(meeting), meeting / 2 % 2, is_in_teams_warp());
+    Inbox::await(K::thread(), meeting, words * K::CLUSTER * K::ROWS, is_in_teams_warp());
     if (!is_owner()) return;
     totals.template merge<S, 1, K::CLUSTER>([](int) { return true; },
                                             [&](int block, int word) { return *floats(place(word, block)); });

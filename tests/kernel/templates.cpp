@@ -10,6 +10,7 @@
 #include "../../templates/core/random.cuh"
 #include "../../templates/core/operand.cuh"
 #include "../../templates/core/reducers.cuh"
+#include "../../templates/core/inboxes.cuh"
 #include "../../templates/core/variant.cuh"
 #include "../../templates/core/scale_tiles.cuh"
 #include "../../templates/core/memory.cuh"
