@@ -1,3 +1,3 @@
 #pragma once
 
-#define FNTUNE_VERSION "0.1.0"
+#define FNTUNE_VERSION "0.2.0"
