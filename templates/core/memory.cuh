@@ -145,7 +145,8 @@ struct Access {
   // Beside a realigned row, the compiler makes each step's address anew unless it is given as a distance from the
   // first.
   __device__ __forceinline__ static const char *source(const Site<K> &site, int column) {
-    if constexpr (K::COPY == COPY_REALIGN && ALIGNED && K::Op::operands[I].period == 0) {
+    constexpr Operand operand = K::Op::operands[I];
+    if constexpr (K::COPY == COPY_REALIGN && ALIGNED && operand.span == 1 && operand.period == 0) {
       const int first = K::thread_in_row() * K::V;
       return site.template address<I>(first) + (column - first) * ELEMENT;
     } else {
