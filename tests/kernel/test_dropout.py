@@ -89,7 +89,7 @@ class PastFourBillionElements(ValueCase):
 
     def test_positions_have_64_bits(self):
         spec = spec_of({"M": 2**22 + 1, "D": 2**13}, [f"y = sum(dropout(x, {P}))"], inputs={"x": "[D]"})
-        self.check({"huge": spec}, "--max-variants", 1)
+        self.check({spec["name"]: spec}, "--max-variants", 1)
 
 
 class Randomness(ValueCase):
