@@ -1,5 +1,7 @@
 #include "schedule/held_row.h"
 
+#include "schedule/prefetch.h"
+
 // Past this, registers spill and chains of additions outgrow the error bound.
 enum { MOST_HELD_COLUMNS = 128 };
 
@@ -62,8 +64,7 @@ static const SweetSpot HELD_COLUMNS_AT_MOST = {.most = 40, .per_octave = 0.1};
 double held_row_bandwidth_cost(const Estimate *estimate) {
   const bool has_sums = estimate->workload->profile->sums > 0;
   const SweetSpot in_flight = has_sums ? IN_FLIGHT_BYTES_WITH_SUMS : IN_FLIGHT_BYTES;
-  const int *on = estimate->variant->on;
-  const double waits = on[AXIS_PREFETCH] > 0 && on[AXIS_GRID] == 0 ? WAITS_FOR_L2_IN_ONE_FOR_MEMORY : 1;
+  const double waits = relies_on_prefetch(estimate->variant) ? WAITS_FOR_L2_IN_ONE_FOR_MEMORY : 1;
   const double bytes = held_row_bytes_in_flight(estimate);
   return cost_outside(in_flight, fmax(bytes, fmin(waits * bytes, in_flight.least))) +
          cost_outside(has_sums ? HELD_COLUMNS_WITH_SUMS : HELD_COLUMNS, estimate->held_columns) +

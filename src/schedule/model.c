@@ -161,8 +161,7 @@ static double cluster_cost(const Estimate *estimate) {
     return LATENCY_CLUSTER_COST + cost_outside(LATENCY_ROW_COLUMNS, columns) +
            cost_outside(LATENCY_SLICE_COLUMNS, columns / cluster);
   }
-  const bool keeps_memory_busy = estimate->variant->on[AXIS_PREFETCH] > 0 && estimate->variant->on[AXIS_GRID] == 0;
-  return (keeps_memory_busy ? 0 : variant_schedule(estimate->variant)->cluster_cost) +
+  return (relies_on_prefetch(estimate->variant) ? 0 : variant_schedule(estimate->variant)->cluster_cost) +
          cost_outside(CLUSTER_BLOCKS, cluster) +
          cost_outside(SLICE_COLUMNS, estimate->variant->on[AXIS_ROWS] * columns / cluster);
 }

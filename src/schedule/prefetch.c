@@ -17,6 +17,10 @@ bool prefetch_may_pay(const Workload *workload, int mib) {
   return input_bytes >= fmax(LEAST_DISTANCES * mib, LEAST_INPUT_MIB) * MIB;
 }
 
+bool relies_on_prefetch(const Variant *variant) {
+  return variant->on[AXIS_PREFETCH] > 0 && variant->on[AXIS_GRID] == 0;
+}
+
 double prefetch_cost(const Variant *variant, const Workload *workload) {
   const int mib = variant->on[AXIS_PREFETCH];
   if (variant->on[AXIS_GRID] > 0) return mib > 0 ? BESIDE_A_RING_COST : 0;
