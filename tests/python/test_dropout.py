@@ -25,6 +25,13 @@ def outputs_and_gradients(function, *inputs):
     return y.clone(), *[gradient.clone() for gradient in torch.autograd.grad(y.sin().sum(), inputs)]
 
 
+def full_tensors_kept(function, *inputs):
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda packed: None):
+        function(*inputs)
+    return sum(tensor.numel() == inputs[0].numel() for tensor in saved)
+
+
 class DropoutCase(SpellingCase):
     def inputs(self, tokens=20):
         return *[self.random(2, tokens, 64, grad=True) for _ in "xr"], self.random(64, grad=True)
@@ -52,15 +59,19 @@ class DropoutCase(SpellingCase):
 
 class InTheBackend(DropoutCase):
     def test_backward_keeps_only_the_sum(self):
-        compiled, saved = self.compiled(post_norm, dynamic=True), []
+        compiled = self.compiled(post_norm, dynamic=True)
         self.assert_follows_the_seed(compiled)
         inputs = self.inputs(tokens=31)
         self.mask_of(compiled, *inputs)
-        with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda packed: None):
-            compiled(*inputs)
-        self.assertEqual(sum(tensor.numel() == inputs[0].numel() for tensor in saved), 1)
+        self.assertEqual(full_tensors_kept(compiled, *inputs), 1)
         (outcome,) = self.backend.report()
         self.assertEqual(outcome.spec["formula"], ["y = dropout(x0, 0.25) + x1", "y1 = layer_norm(y, 1e-05) * x2"])
+
+    def test_with_no_dropout_the_sum_is_not_stored(self):
+        compiled = self.compiled(lambda *inputs: post_norm(*inputs, drop=lambda x: x))
+        self.assertEqual(full_tensors_kept(compiled, *self.inputs()), 2)
+        (outcome,) = self.backend.report()
+        self.assertEqual(outcome.spec["formula"], ["y = layer_norm(x0 + x1, 1e-05) * x2"])
 
     def test_each_dropout_has_one_mask_of_its_own_from_one_draw(self):
         def function(x, z):
