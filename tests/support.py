@@ -47,7 +47,7 @@ def on_each_device(cls):
 
 
 def alone(test):
-    """For a test that times the GPU: the runner starts it when no other is running."""
+    """For a test that times the GPU, or that a warning of a busy one would fail: it runs when no other does."""
     test.runs_alone = True
     return test
 

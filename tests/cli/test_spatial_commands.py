@@ -3,7 +3,7 @@
 import json
 
 from kernel.tensors import noise, repeated
-from support import on_each_device
+from support import alone, on_each_device
 from tune.tiny import QUICK, TinyCase
 
 GROUP_NORM = {
@@ -34,6 +34,7 @@ class SpatialCase(TinyCase):
 
 @on_each_device
 class Commands(SpatialCase):
+    @alone
     def test_winners_serve_the_other_commands(self):
         spec = self.spec(sizes={"H": [4, 400]})
         winners = self.results("search", spec, *QUICK)

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from check import faults
-from support import on_each_device
+from support import alone, on_each_device
 from tune.tiny import QUICK, TinyCase
 
 
@@ -42,6 +42,7 @@ class Stopping(TinyCase):
         self.assertGreater(len(live_members(search.pid)), 1, "it has no worker")
         return search
 
+    @alone
     def test_ctrl_c_keeps_finished_points_and_leaves_no_worker(self):
         search = self.start_search_that_sticks_at_its_second_point()
         os.killpg(search.pid, signal.SIGINT)

@@ -3,7 +3,7 @@
 import json
 
 from check import faults
-from support import on_each_device
+from support import alone, on_each_device
 from tune.tiny import QUICK, SPEC, THREE_VARIANTS, D, TinyCase, inputs, with_rows
 
 OTHER_ANSWERS = [
@@ -77,6 +77,7 @@ class Reuse(TinyCase):
         self.search("--force")
         self.assertIsNone(self.shown()["stale"])
 
+    @alone
     def test_a_change_that_leaves_the_code_alone_makes_nothing_stale(self):
         self.search()
         self.change_template("io.cuh", faults.STORE, f"static_assert(MOST<I, 12345> > 0); {faults.STORE}")
